@@ -1,0 +1,24 @@
+"""Classify clinical samples from mass-spectrometry and proteomics data."""
+
+from importlib import import_module
+from typing import Any
+
+from mslight.errors import InputError as InputError
+
+# Loaded on first use, so that reading a file never pays for importing torch.
+_PUBLIC = {
+    "read_table": "io.table",
+    "read_annotated_table": "io.table",
+    "train": "commands.train",
+    "load_model": "run.saved",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'mslight' has no attribute {name!r}")
+    return getattr(import_module(f"mslight.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return ["InputError", *_PUBLIC]

@@ -1,0 +1,1 @@
+"""The console commands. Only these see Hydra's config objects."""

@@ -1,0 +1,14 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the place, the cause and the remedy."""
+
+
+def listing(names: Iterable[object], most: int = 10) -> str:
+    """Names for a message, cut short: `a, b and 3 more`."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

@@ -1,0 +1,166 @@
+"""The sample sheet: one row per measurement, everything as text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mslight.errors import InputError, listing
+from mslight.io.cells import Cells, read_worksheets
+from mslight.io.numbers import UnreadableNumber, parse_numbers
+
+ROLES = (
+    "sample", "label", "patient", "file", "row", "column", "x", "y",
+    "batch", "order", "role", "split",
+)  # fmt: skip
+_CHOICES = {"role": ("sample", "qc", "blank"), "split": ("train", "test")}
+_HEADER_WITHIN = 50  # rows
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`frame` has a text column per role found, then the user's other columns under their own
+    headers. Its index is the row number in the file, for messages."""
+
+    path: Path
+    frame: pd.DataFrame
+    separator: str = ""
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def has(self, column: str) -> bool:
+        return column in self.frame and bool((self.frame[column] != "").any())
+
+    def text(self, column: str) -> np.ndarray:
+        """A column as an array of str; all empty if the sheet lacks it."""
+        if column not in self.frame:
+            return np.full(len(self), "", object)
+        return self.frame[column].to_numpy(object)
+
+    def where(self, keep: np.ndarray) -> "Sheet":
+        """The rows picked by a mask or by positions."""
+        return replace(self, frame=self.frame.iloc[keep])
+
+    def find(self, header: str) -> str:
+        """The column that the user means, in any letter case."""
+        for column in self.frame:
+            if _fold(column) == _fold(str(header)):
+                return str(column)
+        raise InputError(
+            f"{self.path} has no column {header!r}. Its columns are {listing(self.frame, 20)}."
+        )
+
+    def require(self, *roles: str) -> None:
+        """Each role must be a column, filled on every row."""
+        for role in roles:
+            if role not in self.frame:
+                hint = _EVERYONE_DIFFERENT if role == "patient" else ""
+                raise InputError(
+                    f"{self.path} has no {role!r} column (it has {listing(self.frame)}). "
+                    f"Add one, or name yours with data.columns.{role}=HEADER.{hint}"
+                )
+            if len(empty := self.frame.index[self.frame[role] == ""]):
+                raise InputError(f"{self.path}, row {listing(empty)}: {role} is empty. Fill it in.")
+
+    def numbers(self, header: str) -> np.ndarray:
+        """A column as floats, NaN where empty."""
+        try:
+            return parse_numbers(self.text(self.find(header)), self.separator)
+        except UnreadableNumber as error:
+            row = self.frame.index[error.index]
+            raise InputError(f"{self.path}, row {row}, column {header}: {error}") from None
+
+    def files(self) -> list[Path]:
+        """Each row's file, relative to the sheet. All must exist."""
+        self.require("file")
+        paths = [self.path.parent / name.replace("\\", "/") for name in self.frame["file"]]
+        rows = dict(zip(paths[::-1], self.frame.index[::-1], strict=True))
+        lost = [f"{p} (row {rows[p]})" for p in dict.fromkeys(paths) if not p.exists()]
+        if lost:
+            raise InputError(
+                f"{self.path} names files that do not exist: {listing(lost)}. "
+                "Paths are relative to the sheet."
+            )
+        return paths
+
+
+_EVERYONE_DIFFERENT = (
+    " One patient's samples must stay on one side of every split. If every sample is a "
+    "different person, say so with data.columns.patient=sample."
+)
+
+
+def read_sheet(path: str | Path, columns: Mapping[str, str | None] | None = None) -> Sheet:
+    """Read a sheet. `columns` maps a role to the user's header for it."""
+    named = {role: str(header) for role, header in (columns or {}).items() if header is not None}
+    if unknown := set(named) - set(ROLES):
+        raise InputError(f"data.columns has no role {listing(unknown)}. Use {listing(ROLES, 20)}.")
+    wanted = {_fold(named.get(role, role)) for role in ROLES}
+    candidates = [
+        (len(wanted & set(map(_fold, line))), cells, row)
+        for cells in read_worksheets(path)
+        for row, line in enumerate(cells.grid[:_HEADER_WITHIN])
+    ]
+    _, cells, header = max(candidates, key=lambda candidate: candidate[0])
+    sheet = Sheet(Path(path), _frame_below(cells, header, wanted), cells.separator)
+    sheet = replace(sheet, frame=_name_roles(sheet, named))
+    _check_values(sheet)
+    return sheet
+
+
+def _fold(header: str) -> str:
+    return " ".join(header.casefold().split())
+
+
+def _frame_below(cells: Cells, header: int, wanted: set[str]) -> pd.DataFrame:
+    names = cells.grid[header]
+    rows = [r for r in range(header + 1, len(cells.grid)) if cells.grid[r].any()]
+    rows = [r for r in rows if not np.array_equal(cells.grid[r], names)]
+    if not rows:
+        raise InputError(f"{cells.name} has no rows below its header. Add one per measurement.")
+    for row in rows:
+        if any(cells.grid[row, cells.widths[header] :]):
+            raise InputError(
+                f"{cells.name}, row {row + 1} has more cells than the header. "
+                "Put quotes around text that holds the separator."
+            )
+    folded = pd.Index(map(_fold, names))
+    if twice := set(folded[folded.duplicated()]) & wanted:
+        raise InputError(f"{cells.name} has the column {listing(twice)} twice. Rename one.")
+    keep = (names != "") & ~folded.duplicated()
+    return pd.DataFrame(cells.grid[rows][:, keep], np.add(rows, 1), names[keep], dtype=object)
+
+
+def _name_roles(sheet: Sheet, named: dict[str, str]) -> pd.DataFrame:
+    headers = {_fold(header): header for header in sheet.frame}
+    source = {role: headers[role] for role in ROLES if role in headers}
+    own = {role: header for role, header in named.items() if _fold(header) != "sample"}
+    source |= {role: sheet.find(header) for role, header in own.items()}
+    # "sample" means the id column, whatever the user's header for that is.
+    source |= {role: source.get("sample") or sheet.find("sample") for role in named.keys() - own}
+    roles = pd.DataFrame({r: sheet.frame[source[r]] for r in ROLES if r in source}, dtype=object)
+    for role in _CHOICES.keys() & source:
+        roles[role] = roles[role].str.lower()
+    others = [h for h in sheet.frame if _fold(h) not in source]
+    return sheet.frame[others].join(roles)[[*roles, *others]]
+
+
+def _check_values(sheet: Sheet) -> None:
+    frame = sheet.frame
+    for role, choices in _CHOICES.items():
+        for row, value in zip(frame.index, sheet.text(role), strict=True):
+            if value and value not in choices:
+                raise InputError(
+                    f"{sheet.path}, row {row}: {role} is {value!r}. Use {listing(choices)}."
+                )
+    if "sample" in frame:
+        repeated = frame["sample"][frame["sample"].duplicated(keep=False) & (frame["sample"] != "")]
+        if len(repeated):
+            rows = repeated.index[repeated == repeated.iloc[0]]
+            raise InputError(
+                f"{sheet.path}: sample {repeated.iloc[0]!r} is on rows {listing(rows)}. "
+                "Give each measurement its own id."
+            )

@@ -1,0 +1,1 @@
+"""The shared classifier and one network per method."""

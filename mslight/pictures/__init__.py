@@ -1,0 +1,1 @@
+"""Pictures of each method's inputs and important features."""

@@ -1,0 +1,1 @@
+"""The fold loop, prediction and the saved model."""
