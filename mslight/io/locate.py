@@ -14,6 +14,7 @@ from mslight.io.cells import Cells
 from mslight.io.numbers import MISSING
 
 _SEARCHED = 60  # rows from the top, and columns from either side
+_MEASURE = re.compile("abundance|volume|intensity|counts", re.IGNORECASE)
 _NUMBER = re.compile(r"[+\-\u2212]?[\d.,\s']*\d[.,]?([eE][+-]?\d+)?")
 
 
@@ -81,9 +82,10 @@ class _Ids:
 def _candidates(cells: Cells, ids: _Ids, measure: str | None) -> Iterator[Location]:
     for in_rows, grid in ((False, cells.grid), (True, cells.grid.T)):
         lines = {*range(len(grid))[:_SEARCHED], *(range(len(grid))[-_SEARCHED:] if in_rows else ())}
+        heading, spans = _measure_headings(grid[: 0 if in_rows else 10], grid.shape[1])
         for line in sorted(lines):
             above = grid[:0] if in_rows else grid[:line]
-            blocks = _blocks(grid[line], above, ids, measure)
+            blocks = _blocks(grid[line], above, spans if line > heading else [], ids, measure)
             names = sorted(blocks, key=lambda key: (key[0], -len(blocks[key])))
             wanted = [k for k in names if not measure or k[1].casefold() == measure.casefold()]
             if wanted:
@@ -92,7 +94,7 @@ def _candidates(cells: Cells, ids: _Ids, measure: str | None) -> Iterator[Locati
 
 
 def _blocks(
-    line: np.ndarray, above: np.ndarray, ids: _Ids, measure: str | None
+    line: np.ndarray, above: np.ndarray, spans: list[str], ids: _Ids, measure: str | None
 ) -> dict[tuple[int, str], dict[str, list[int]]]:
     """The samples on a line, by (rank, name) of the measure that their columns hold."""
     hits = {}
@@ -102,23 +104,22 @@ def _blocks(
         if hit and not any(headers.SUMMARY.fullmatch(cell) for cell in above[-1:, place]):
             hits[place] = hit
     spelt = {(sample, name) for sample, name, _, exact in hits.values() if exact}
-    spans = _measure_headings(above, len(line)) if hits else []
     blocks: dict[tuple[int, str], dict[str, list[int]]] = {}
     for place, (sample, name, rank, exact) in hits.items():
         if exact or (sample, name) not in spelt:
-            if not name and spans[place]:
+            if not name and spans and spans[place]:
                 name, rank = spans[place], 0 if re.search("normali[sz]", spans[place], re.I) else 1
             blocks.setdefault((rank, name), {}).setdefault(sample, []).append(place)
     return blocks
 
 
-def _measure_headings(above: np.ndarray, width: int) -> list[str]:
+def _measure_headings(top: np.ndarray, width: int) -> tuple[int, list[str]]:
     """Progenesis and SameSpots head each block of samples once, at its first column."""
-    for row in above:
-        if sum(bool(re.search("abundance|volume|intensity|counts", c, re.I)) for c in row) > 1:
+    for number, row in enumerate(top):
+        if sum(bool(_MEASURE.search(cell)) for cell in row) > 1:
             starts = np.maximum.accumulate(np.where(row != "", np.arange(width), 0))
-            return list(row[starts])
-    return [""] * width
+            return number, list(row[starts])
+    return 0, []
 
 
 def _most_plausible(found: list[Location]) -> Location:

@@ -1,0 +1,80 @@
+"""Who is in a study: the classes, the rows that count, and the sheet's extra columns."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from mslight.errors import InputError, listing
+from mslight.io.locate import is_number
+from mslight.io.numbers import MISSING
+from mslight.io.sheet import Sheet
+
+_CONTROL = re.compile(
+    r"(controls?|ctrl|normal|healthy|benign|neg(ative)?|wt|wild.?type|no|false|0|non\W.*)", re.I
+)
+
+
+def is_study(sheet: Sheet) -> np.ndarray:
+    """Rows that are samples, not QC injections or blanks."""
+    return np.isin(sheet.text("role"), ["", "sample"])
+
+
+def match_class(given: object, labels: Sequence[str], key: str) -> str:
+    """The sheet's label for a value from the command line, where 1.10 arrives as 1.1."""
+    if str(given) in labels and not isinstance(given, float):
+        return str(given)
+    found = [label for label in labels if label.casefold() == str(given).casefold()]
+    for label in labels if type(given) in (int, float) else ():
+        with suppress(ValueError):
+            found += [label] if float(label) == given and label not in found else []
+    if len(found) != 1:
+        raise InputError(
+            f"{key}={given} does not name one of the classes {listing(labels)}. "
+            f"Quote it to keep its spelling, as in \"data.positive='{labels[0]}'\"."
+        )
+    return found[0]
+
+
+def choose_classes(
+    sheet: Sheet, wanted: Sequence[object] | None, positive: object
+) -> tuple[list[str], str]:
+    """The classes in alphabetical order, and the one that leads the report."""
+    labelled = sheet.where(is_study(sheet) & (sheet.text("label") != ""))
+    labelled.require("label")
+    classes = sorted(set(labelled.text("label")))
+    if wanted and classes:
+        classes = sorted({match_class(given, classes, "data.classes") for given in wanted})
+    if len(classes) < 2:
+        raise InputError(f"{sheet.path} has the classes [{listing(classes)}]. Two are needed.")
+    if not wanted or set(classes) != set(map(str, wanted)):
+        _check_spelling(labelled, "label", " If they do differ, list them in data.classes.")
+    labelled = labelled.where(np.isin(labelled.text("label"), classes))
+    labelled.require("patient")
+    _check_spelling(labelled, "patient", "")
+    if positive is not None:
+        return classes, match_class(positive, classes, "data.positive")
+    return classes, next((name for name in classes if not _CONTROL.fullmatch(name)), classes[-1])
+
+
+def _check_spelling(sheet: Sheet, role: str, remedy: str) -> None:
+    """P01 and p01 as two patients would put one person on both sides of a split."""
+    names = sheet.frame[role].drop_duplicates()
+    folded = names.str.casefold()
+    if folded.duplicated().any():
+        twins = names[folded == folded[folded.duplicated()].iloc[0]]
+        raise InputError(
+            f"{sheet.path}, rows {listing(twins.index)}: the {role}s {listing(map(repr, twins))} "
+            f"differ only in letter case. Spell them one way.{remedy}"
+        )
+
+
+def covariate(sheet: Sheet, header: str) -> pd.Series:
+    """A column of the sheet: floats if it is all numbers, else text; NaN where missing."""
+    text = pd.Series(sheet.text(sheet.find(header)))
+    present = ~text.str.lower().isin(MISSING)
+    if text[present].map(is_number).all():
+        return pd.Series(sheet.numbers(header))
+    return text.groupby(text.str.casefold()).transform("first").where(present)
