@@ -8,6 +8,7 @@ from mslight.errors import InputError as InputError
 # Loaded on first use, so that reading a file never pays for importing torch.
 _PUBLIC = {
     "read_table": "io.table",
+    "rasterize_run": "prepare.run_images",
     "read_annotated_table": "io.table",
     "train": "commands.train",
     "load_model": "run.saved",
