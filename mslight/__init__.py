@@ -9,6 +9,8 @@ from mslight.errors import InputError as InputError
 _PUBLIC = {
     "read_table": "io.table",
     "rasterize_run": "prepare.run_images",
+    "read_slide": "prepare.slides",
+    "find_cores": "prepare.cores",
     "read_annotated_table": "io.table",
     "train": "commands.train",
     "load_model": "run.saved",
