@@ -102,6 +102,10 @@ class CohortDataModule(LightningDataModule):
         """A few pictures of the inputs, for the report."""
         return []
 
+    def arrange_importance(self, importance: pd.DataFrame) -> pd.DataFrame:
+        """importance.csv as the user should read it, such as with related features merged."""
+        return importance
+
     def importance_pictures(self, importance: pd.DataFrame) -> list[Picture]:
         """Where the important features lie. `importance` is importance.csv."""
         return []
@@ -151,9 +155,10 @@ class CohortDataModule(LightningDataModule):
 
     def cohort(self) -> pd.DataFrame:
         """The labelled rows, indexed by position."""
-        roles = ("sample", "patient", "label", "batch", "split")
+        roles = ("sample", "patient", "batch", "split")
         frame = pd.DataFrame({role: self.sheet.text(role) for role in roles})
-        return frame.assign(group=self.groups).iloc[self.labelled]
+        labels = np.array(self.classes, object)[self.labels]
+        return frame.assign(label=labels, group=self.groups).iloc[self.labelled]
 
     def use(self, fold: Fold) -> None:
         """Fit the preprocessing to a fold's training part, and serve that fold."""

@@ -25,7 +25,10 @@ Grid = dict[str, list[Any]] | list[dict[str, list[Any]]]
 GRIDS: dict[str, Grid] = {
     "logistic": {"C": [0.001, 0.01, 0.1, 1, 10, 100]},
     "plsda": {"n_components": [1, 2, 3, 5, 8]},
-    "svm": [{"kernel": ["rbf"], "C": [1, 10, 100]}, {"kernel": ["linear"], "C": [0.001, 0.01, 0.1]}],
+    "svm": [
+        {"kernel": ["rbf"], "C": [1, 10, 100]},
+        {"kernel": ["linear"], "C": [0.001, 0.01, 0.1]},
+    ],
     "forest": {"min_samples_leaf": [1, 3]},
     "xgboost": {"max_depth": [2, 4]},
 }

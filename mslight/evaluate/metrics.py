@@ -18,6 +18,24 @@ def probability_columns(classes: Sequence[str]) -> list[str]:
     return [f"p_{name}" for name in classes]
 
 
+def decide(probabilities: np.ndarray, positive: int, threshold: float | None) -> np.ndarray:
+    """The likeliest class; with a threshold, the positive one exactly where it reaches that."""
+    if threshold is not None:
+        probabilities = probabilities.copy()
+        probabilities[:, positive] = np.where(probabilities[:, positive] >= threshold, 2, -1)
+    return probabilities.argmax(axis=1)
+
+
+def call_columns(
+    probabilities: np.ndarray, classes: list[str], positive: str, threshold: float | None = None
+) -> pd.DataFrame:
+    """`predicted, p_<class>...`"""
+    frame = pd.DataFrame(probabilities, columns=probability_columns(classes))
+    called = decide(probabilities, classes.index(positive), threshold)
+    frame.insert(0, "predicted", np.array(classes, object)[called])
+    return frame
+
+
 def units(predictions: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
     """Average each patient's samples of one label, within a model and a fold."""
     keys = ["model", "repeat", "fold", "patient", "label"]
@@ -50,13 +68,15 @@ def _mean(values: Any, axis: int = 0) -> np.ndarray:
         return np.nanmean(values, axis=axis)
 
 
-def _score(frame: pd.DataFrame, classes: Sequence[str], positive: str, w: np.ndarray) -> Scores:
+def _score(
+    frame: pd.DataFrame, classes: list[str], positive: str, threshold: float | None, w: np.ndarray
+) -> Scores:
+    k = classes.index(positive)
     p = frame[probability_columns(classes)].to_numpy(np.float64)
     labels = pd.Index(classes).get_indexer(frame["label"])
-    truth, called = np.eye(len(classes))[labels], np.eye(len(classes))[p.argmax(axis=1)]
+    truth, called = np.eye(len(classes))[labels], np.eye(len(classes))[decide(p, k, threshold)]
     total, right, real, calls = w.sum(axis=1), w @ (truth * called), w @ truth, w @ called
     recall, f1 = _ratio(right, real), _ratio(2 * right, real + calls)
-    k = list(classes).index(positive)
     true_negative = total - real[:, k] - calls[:, k] + right[:, k]
     specificity = _ratio(true_negative, total - real[:, k])
     squared = ((p - truth) ** 2).sum(axis=1) / (2 if len(classes) == 2 else 1)
@@ -88,16 +108,22 @@ def interval(values: np.ndarray) -> dict[str, float]:
 class Scorer:
     """Scores models under the same resamples of patients, so that differences are paired."""
 
-    def __init__(self, patients: Sequence[str], classes: Sequence[str], positive: str) -> None:
+    def __init__(
+        self,
+        patients: Sequence[str],
+        classes: Sequence[str],
+        positive: str,
+        threshold: float | None = None,
+    ) -> None:
         self.patients = pd.Index(sorted(set(patients)))
-        self.classes, self.positive = list(classes), positive
+        self.classes, self.positive, self.threshold = list(classes), positive, threshold
         count = len(self.patients)
         draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
         self.weights = np.vstack([np.ones(count), draws])
 
     def pooled(self, frame: pd.DataFrame) -> Scores:
         weights = self.weights[:, self.patients.get_indexer(frame["patient"])]
-        return _score(frame, self.classes, self.positive, weights)
+        return _score(frame, self.classes, self.positive, self.threshold, weights)
 
     def over_folds(self, frame: pd.DataFrame) -> Scores:
         """One model's mean over folds, leaving out the folds where a metric is undefined."""

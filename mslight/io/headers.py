@@ -82,7 +82,10 @@ def select(names: Sequence[str], wanted: str | Sequence[str], where: str) -> lis
     position = {name: index for index, name in enumerate(names)}
     if not isinstance(wanted, str | int):
         if lost := [name for name in map(str, wanted) if name not in position]:
-            raise InputError(f"{where} lacks the features {listing(lost)} of data.features.")
+            raise InputError(
+                f"{where} lacks {len(lost)} of the features needed: {listing(lost, 20)}. "
+                "Export the table with them, under these names."
+            )
         return [position[str(name)] for name in wanted]
     pattern = str(wanted)
     for cut in re.finditer(r":|\.\.", pattern):

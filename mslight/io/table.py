@@ -23,6 +23,7 @@ class Table:
     values: pd.DataFrame  # samples x features, NaN where missing
     annotations: pd.DataFrame  # by feature, where known: mz, time (minutes), x, y, signal_to_noise
     notes: list[str] = field(default_factory=list)  # what was chosen or left out
+    measure: str = ""  # such as "LFQ intensity", where the headers say
 
 
 def read_table(path: str | Path, samples: Sequence[str], **options: str | None) -> pd.DataFrame:
@@ -69,7 +70,8 @@ def read_annotated_table(
             f"The table's {at.measure!r} block is used; data.measure can choose "
             f"{listing(at.other_measures)} instead."
         )
-    return Table(pd.DataFrame(values, pd.Index(samples, name="sample"), names), annotations, notes)
+    frame = pd.DataFrame(values, pd.Index(samples, name="sample"), names)
+    return Table(frame, annotations, notes, at.measure)
 
 
 def _align_header(cells: Cells) -> Cells:
@@ -152,7 +154,11 @@ def _annotation_columns(at: Location) -> dict[str, int]:
     for name, pattern in headers.ANNOTATIONS.items():
         for column, title in enumerate(at.cells.grid[at.line]):
             below = at.cells.grid[at.line + 1 :, column]
-            if pattern.fullmatch(title) and column not in at.positions and any(map(is_number, below)):
+            if (
+                pattern.fullmatch(title)
+                and column not in at.positions
+                and any(map(is_number, below))
+            ):
                 columns.setdefault(name, column)
     return columns
 

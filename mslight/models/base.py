@@ -105,10 +105,10 @@ class Classifier(LightningModule):
             batch = {name: value.to(self.device) for name, value in data.batch(part).items()}
             alone = self.direct if not branch else None
             found.append(alone(batch["values"]) if alone else self(batch["x"], batch["values"]))
-        return torch.cat(found).double().cpu().numpy()
+        return torch.cat(found).cpu().double().numpy()
 
     def predict_step(self, batch: dict[str, Tensor]) -> Tensor:
-        logits = self(batch["x"], batch["values"]).double().cpu().numpy()
+        logits = self(batch["x"], batch["values"]).cpu().double().numpy()
         return torch.from_numpy(self.probabilities(logits))
 
     def test_step(self, batch: dict[str, Tensor]) -> None:
@@ -132,7 +132,9 @@ class Classifier(LightningModule):
         if self.direct is not None:
             # Held-out logits: on its own training rows the path would leave nothing to learn.
             rows, seed = fold.known, torch.initial_seed() % 2**31
-            held_out = self.direct.fit(data.values(rows), data.labels[rows], data.groups[rows], seed)
+            held_out = self.direct.fit(
+                data.values(rows), data.labels[rows], data.groups[rows], seed
+            )
             self._offsets[rows] = torch.tensor(held_out).float()
         self.train()
 
@@ -171,7 +173,7 @@ class Classifier(LightningModule):
         """Set the gate, and keep the validation rows' logits."""
         data, rows = self._data, self._data.fold.val
         self.eval()
-        self.val_logits = self._offsets[rows].double().cpu().numpy()
+        self.val_logits = self._offsets[rows].cpu().double().numpy()
         if self._encoded is not None:  # Lightning has moved the model back to the CPU
             self._encoded = self._encoded.to(self.device)
         if len(rows):

@@ -16,7 +16,11 @@ from mslight.models.base import Classifier
 
 class MLP(Classifier):
     def __init__(
-        self, hidden: Sequence[int] = (32,), dropout: float = 0.0, noise: float = 0.0, **options: Any
+        self,
+        hidden: Sequence[int] = (32,),
+        dropout: float = 0.0,
+        noise: float = 0.0,
+        **options: Any,
     ) -> None:
         super().__init__(**options)
         self.hidden = [hidden] if isinstance(hidden, int) else list(hidden)

@@ -1,0 +1,3 @@
+# The sheet's split column.
+_target_: mslight.evaluate.splits.Fixed
+seed: ${seed}

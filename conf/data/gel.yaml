@@ -1,0 +1,3 @@
+# A spot table.
+defaults: [table, _self_]
+_target_: mslight.datamodules.gel.GelDataModule

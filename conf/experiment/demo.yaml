@@ -1,0 +1,6 @@
+# @package _global_
+# A small simulated tissue-microarray study, which needs no download.
+defaults:
+  - tma
+
+demo: true

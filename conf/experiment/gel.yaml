@@ -1,0 +1,11 @@
+# @package _global_
+# Recommended for gels, and quick on any table.
+defaults:
+  - override /data: gel
+  - override /model: mlp_regularised
+  - override /simulation: barcode
+
+importance:
+  method: sensitivity
+  seeds: 3
+  top_ten: true

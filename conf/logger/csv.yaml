@@ -1,0 +1,4 @@
+# Writes logs/metrics.csv.
+_target_: pytorch_lightning.loggers.CSVLogger
+name: ''
+version: ''

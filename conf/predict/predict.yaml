@@ -1,0 +1,36 @@
+defaults:
+  - _self_
+  - override hydra/job_logging: none
+
+model: null # a run's model folder
+output: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+sensitivity: null # such as 0.95: call at the threshold that reached it on held-out samples
+specificity: null
+trust: [] # classes of your own that the model may use
+accelerator: auto # or cpu
+
+data: # the model remembers its other data keys; +data.KEY=... replaces one
+  samples: null
+  table: null
+  map: null
+  covariates: null # columns to score subgroups by, where the sheet has labels
+  samples_in: null
+  decimal: null
+  columns: {sample: null, label: null, patient: null, file: null, row: null, column: null,
+            x: null, y: null, batch: null, order: null, role: null, split: null}
+
+hydra:
+  job:
+    chdir: false
+  output_subdir: null
+  run:
+    dir: ${output}
+  sweep:
+    dir: ${output}
+  help:
+    template: |
+      Classify new samples with a saved model. If the sheet has labels, they are scored too.
+
+        mslight-predict model=run1/model data.samples=new.csv data.table=new_peaks.csv output=calls
+
+      $CONFIG

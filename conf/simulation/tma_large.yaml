@@ -1,0 +1,7 @@
+# The size of the mNet paper's study: about 800 cores and 205 peaks.
+defaults: [tma_spaced, _self_]
+patients: 276
+replicates: 3
+slides: 6
+peaks: 205
+effect: 0.6

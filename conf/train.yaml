@@ -1,0 +1,58 @@
+defaults:
+  - _self_
+  - data: table
+  - model: mlp
+  - simulation: null
+  - cv: kfold
+  - trainer: default
+  - logger: csv
+  - experiment: demo
+  - sweep: null
+  - override hydra/job_logging: none
+
+output: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+seed: 0
+demo: false # run on a simulated cohort
+resume: false # go on from the finished folds in `output`
+
+val_size: 0.2 # share of a fold's training patients that decide when to stop; 0 for none
+patience: 8 # epochs without a better validation loss; null trains for all of them
+
+baselines: null # all that the data type offers, or a list such as [logistic,svm]
+save: network # the model that is saved and leads the report; or a baseline's name
+
+importance:
+  method: integrated_gradients # or sensitivity
+  held_out: true # on test samples; false for training samples
+  seeds: 1 # networks per fold that rank the features
+  top_ten: false # also score a network on the ten leading features, chosen in each fold
+
+permutation:
+  count: 0 # validations with labels shuffled between patients
+  model: ${save}
+
+hydra:
+  job:
+    chdir: false
+  output_subdir: null
+  run:
+    dir: ${output}
+  sweep:
+    dir: ${output}
+    subdir: ${hydra.job.num}
+  help:
+    template: |
+      mslight-train validates and saves a classifier. mslight-prepare takes the same keys, and
+      shows what the network would see.
+
+        mslight-train experiment=barcode data.samples=samples.csv data.table=peaks.csv output=run1
+        mslight-train experiment=swath data.samples=samples.csv output=run2
+        mslight-train experiment=tma data.samples=cores.csv data.peaks=glycans.csv output=run3
+        mslight-train experiment=gel demo=true
+
+      Choices (group=option):
+
+      $APP_CONFIG_GROUPS
+      Settings (key=value); give an experiment with --help to see its own:
+
+      $CONFIG

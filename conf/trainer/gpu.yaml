@@ -1,0 +1,3 @@
+# Fails if there is no GPU.
+defaults: [default, _self_]
+accelerator: gpu

@@ -1,0 +1,83 @@
+"""Running a function as a Hydra application whose errors are one message and exit status 2.
+
+The commands import torch only after their cheap checks, so a mistake is answered at once.
+"""
+
+import errno
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from mslight.errors import InputError
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# Inside the package in a wheel, beside it in a checkout.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+_FILE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.EEXIST,
+                errno.ENOTDIR, errno.EISDIR)  # fmt: skip
+
+
+def run_app(task: Callable[[DictConfig], Any], folder: Path, name: str) -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise instead of printing and exiting
+    try:
+        hydra.main(str(folder), name, version_base="1.3")(task)()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        _fail(message)
+
+
+def explain(error: BaseException) -> str | None:
+    """The message for a fault in the user's input or machine; None for a bug of ours."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OverrideParseException):
+        key, _, value = error.override.partition("=")
+        return (
+            f"Cannot read {error.override!r}. Brackets, accents and other signs need two pairs "
+            f"of quotes: \"{key}='{value or '...'}'\""
+        )
+    if isinstance(error, HydraException | OmegaConfBaseException):
+        return str(error).split("\nConfig search path")[0].split("\n    full_key")[0].strip()
+    if isinstance(error, OSError) and error.errno in _FILE_FAULTS:
+        place = f"{error.filename}: " if error.filename else ""
+        return (
+            f"{place}{error.strerror}. Free some space, or choose another output or "
+            "MSLIGHT_CACHE. Training goes on from its finished folds with resume=true."
+        )
+    return None
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+def resolve(config: DictConfig) -> dict[str, Any]:
+    """A plain, resolved config whose `output` is this job's own folder."""
+    plain: Any = OmegaConf.to_container(config, resolve=True)
+    plain["output"] = str(HydraConfig.get().runtime.output_dir)
+    return plain
+
+
+def remove_if_empty(folder: str) -> None:
+    """Hydra makes the output folder before the input is checked."""
+    with suppress(OSError):
+        os.rmdir(folder)
+
+
+def allow_local_imports() -> None:
+    """A console script, unlike `python train.py`, does not see modules in the current folder."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())

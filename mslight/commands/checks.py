@@ -1,0 +1,55 @@
+"""Checks of the config, the paths and the sheet that need no long import."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from mslight.errors import InputError
+from mslight.run.inputs import input_paths
+
+
+def check_inputs(config: dict[str, Any], training: bool) -> None:
+    data = config["data"]
+    if config.get("demo"):
+        if given := [key for key in input_paths(config) if key.startswith("data.")]:
+            raise InputError(
+                f"The demo runs on simulated data, so it cannot take {given[0]}. For your own "
+                "data, leave demo=true out and set experiment to barcode, gel, swath or tma."
+            )
+        if not config.get("simulation"):
+            raise InputError("This data type has no simulation, so demo=true cannot run.")
+    elif data.get("samples") is None:
+        raise InputError("Give the sample sheet with data.samples=FILE.")
+    for key, path in input_paths(config).items():
+        if not path.is_file():
+            fault = "is a folder" if path.is_dir() else "does not exist"
+            raise InputError(f"{key}: {path} {fault} (seen from {Path.cwd()}). Name a file.")
+    if not config.get("demo"):
+        _check_sheet(data, training)
+
+
+def _check_sheet(data: dict[str, Any], training: bool) -> None:
+    from mslight.io.sheet import read_sheet
+    from mslight.prepare.cohort import choose_classes
+
+    sheet = read_sheet(str(data["samples"]), data.get("columns"))
+    if training:
+        choose_classes(sheet, data.get("classes"), data.get("positive"))
+
+
+def simulate(config: dict[str, Any], folder: Path) -> None:
+    """Write the demo's cohort, once for all of a job's processes, and point the config at it."""
+    from filelock import FileLock
+    from hydra.utils import instantiate
+
+    from mslight.io.files import plain, write_json
+
+    folder.mkdir(parents=True, exist_ok=True)
+    record, settings = folder / "simulation.json", {"seed": 0, **config["simulation"]}
+    with FileLock(folder / ".lock"):
+        made = json.loads(record.read_text(encoding="utf-8")) if record.exists() else {}
+        if made.get("settings") != settings or made.get("folder") != str(folder):
+            options = instantiate(settings, _partial_=True, _convert_="all")(folder=folder)
+            made = plain({"settings": settings, "folder": folder, "data": options})
+            write_json(made, record)
+    config["data"].update(made["data"])

@@ -1,0 +1,41 @@
+"""`mslight-predict`: classify new samples with a saved model."""
+
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig
+
+from mslight.commands import app
+from mslight.commands.checks import check_inputs
+from mslight.errors import InputError
+
+
+def _task(config: DictConfig) -> None:
+    plain = app.resolve(config)
+    try:
+        _predict(plain, Path(plain["output"]))
+    finally:
+        app.remove_if_empty(plain["output"])
+
+
+def _predict(config: dict[str, Any], output: Path) -> None:
+    if config["model"] is None or not Path(str(config["model"])).is_dir():
+        raise InputError(f"model={config['model']} is not a folder. Give one such as run1/model.")
+    check_inputs(config, training=False)
+    from mslight.run.output import FINISHED, refuse_overwrite
+
+    refuse_overwrite(output, ["predictions.csv", FINISHED])
+    app.allow_local_imports()
+    from mslight.run.predict import predict_cohort
+    from mslight.run.quiet import quiet
+    from mslight.run.saved import load_model
+
+    with quiet():
+        model = load_model(str(config["model"]), config["trust"])
+        threshold = model.threshold(config["sensitivity"], config["specificity"])
+        data = model.measure(accelerator=config["accelerator"], output=output, **config["data"])
+        predict_cohort(model, data, threshold, output)
+
+
+def main() -> None:
+    app.run_app(_task, app.CONF / "predict", "predict")

@@ -1,0 +1,47 @@
+"""`mslight-prepare`: what the network would see, with pictures. Needs no labels."""
+
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from mslight.commands import app
+from mslight.commands.checks import check_inputs, simulate
+
+
+def _task(config: DictConfig) -> None:
+    plain = app.resolve(config)
+    try:
+        _prepare(plain, Path(plain["output"]))
+    finally:
+        app.remove_if_empty(plain["output"])
+
+
+def _prepare(config: dict, output: Path) -> None:
+    check_inputs(config, training=False)
+    app.allow_local_imports()
+    from mslight.commands.build import factory
+    from mslight.io.files import write_text
+    from mslight.progress import say
+    from mslight.run import processes
+    from mslight.run.output import publish, refuse_overwrite
+    from mslight.run.quiet import quiet
+
+    refuse_overwrite(output, ["notes.txt"])
+    if config["demo"]:
+        simulate(config, output / "simulated")
+    with quiet():
+        data = factory(config["data"], "data")()
+        data.device, data.output = processes.device(config["trainer"]), output
+        data.load("prepare")
+        data.fit(data.study)
+        notes = ["Simulated data."] * config["demo"] + data.notes
+        with publish(output) as folder:
+            data.export(folder)
+            write_text("\n".join([*notes, data.describe(), ""]), folder / "notes.txt")
+    for note in notes:
+        say(note)
+    say(f"Prepared {len(data.study)} samples: {output}")
+
+
+def main() -> None:
+    app.run_app(_task, app.CONF, "train")

@@ -1,0 +1,91 @@
+"""`mslight-train`, and `mslight.train` for notebooks."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra import compose, initialize_config_dir
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from mslight.commands import app
+from mslight.commands.checks import check_inputs, simulate
+from mslight.errors import InputError
+
+if TYPE_CHECKING:
+    from mslight.run.output import Run
+
+_RESULTS = ("model", "figures", "report.html", "config.yaml", "predictions.csv", "splits.csv",
+            "importance.csv")  # fmt: skip
+
+
+def train(overrides: Sequence[str] = ()) -> "Run":
+    """Run as `mslight-train` would, given the same words: `train(["experiment=gel", ...])`."""
+    try:
+        with initialize_config_dir(str(app.CONF), version_base="1.3"):
+            config: Any = OmegaConf.to_container(compose("train", list(overrides)), resolve=True)
+    except HydraException as error:
+        raise InputError(app.explain(error)) from None
+    return _train(config | {"output": str(config["output"])}, sweep=None)
+
+
+def _train(config: dict[str, Any], sweep: Path | None) -> "Run":
+    check_inputs(config, training=True)
+    from mslight.progress import say
+    from mslight.run.output import FINISHED, PROGRESS, Run, refuse_overwrite
+
+    output = Path(config["output"])
+    if config["resume"] and (output / FINISHED).exists():
+        say(f"{output} is finished already, and is left as it is.")
+        return Run(output)
+    # Files beside a record of progress are those of a run that was killed as it wrote them.
+    refuse_overwrite(output, [FINISHED, *(() if (output / PROGRESS).exists() else _RESULTS)])
+    app.allow_local_imports()
+    if config["demo"]:
+        simulate(config, output / "simulated")
+    from mslight.run.processes import launch
+
+    launch(partial(_job, config, sweep), config["trainer"])
+    return Run(output)
+
+
+def _job(config: dict[str, Any], sweep: Path | None) -> None:
+    from mslight.commands.build import build_recipe
+    from mslight.run.study import run_study
+
+    run_study(build_recipe(config, sweep))
+
+
+def _task(config: DictConfig) -> float | None:
+    """Returns what a sweeper may minimise: the log loss on validation patients."""
+    hydra, plain = HydraConfig.get(), app.resolve(config)
+    sweep = Path(hydra.sweep.dir) if hydra.mode == RunMode.MULTIRUN else None
+    try:
+        if sweep and "BasicSweeper" not in hydra.sweeper["_target_"]:
+            _check_one_test_set(plain)
+        run = _train(plain, sweep)
+    finally:
+        app.remove_if_empty(plain["output"])
+    from mslight.run.output import FINISHED
+
+    finished = (run.output / FINISHED).exists()  # not yet, in the later processes of torchrun
+    return run.metrics["validation"].get("log_loss") if finished else None
+
+
+def _check_one_test_set(config: dict[str, Any]) -> None:
+    cv = config["cv"]
+    scheme = cv["_target_"].rpartition(".")[2]
+    if not (scheme == "Fixed" or (scheme == "Holdout" and cv["repeats"] == 1)):
+        raise InputError(
+            "A search needs one fixed test set: with several, one fold's validation patients are "
+            "another's test patients. Use cv=holdout with one repeat, or cv=fixed."
+        )
+    if not config["val_size"]:
+        raise InputError("A search is scored on validation patients. Set val_size=0.2.")
+
+
+def main() -> None:
+    app.run_app(_task, app.CONF, "train")

@@ -1,0 +1,68 @@
+"""Per-sample peak lists to one table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from mslight.errors import InputError
+from mslight.io.peak_list import read_peak_list
+
+STANDARD_REACH = 4  # tolerances within which the internal standard is sought
+
+
+@dataclass
+class PeakMatcher:
+    mz_tolerance: float  # Da
+    time_tolerance: float  # minutes
+    standard: Sequence[float] | None  # the internal standard's true (m/z, time)
+
+    def _points(self, peaks: pd.DataFrame) -> np.ndarray:
+        return peaks[["mz", "time"]].to_numpy() / [self.mz_tolerance, self.time_tolerance]
+
+    def read(self, path: Path) -> pd.DataFrame:
+        """A peak list, its times shifted and its m/z scaled onto the internal standard."""
+        peaks = read_peak_list(path)
+        if self.standard is None:
+            return peaks
+        mz, time = self.standard
+        offsets = self._points(peaks) - [mz / self.mz_tolerance, time / self.time_tolerance]
+        near = peaks[np.abs(offsets).max(axis=1) <= STANDARD_REACH].dropna(subset="area")
+        if near.empty:
+            raise InputError(
+                f"{path} has no peak near the internal standard (m/z {mz}, {time} min). "
+                "Check data.standard and the unit of time, or take the sample off the sheet."
+            )
+        seen = near.loc[near["area"].idxmax()]
+        return peaks.assign(
+            mz=peaks["mz"] * mz / seen["mz"], time=peaks["time"] + time - seen["time"]
+        )
+
+    def consensus(self, lists: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        """Places (mz, time) where two or more samples have a peak, the most crowded taken first."""
+        peaks = pd.concat(lists, keys=range(len(lists))).sort_values(["mz", "time"])
+        points, sample = self._points(peaks), peaks.index.get_level_values(0).to_numpy()
+        tree = KDTree(points)
+        crowding = tree.query_ball_point(points, 0.5, p=np.inf, return_length=True)
+        cluster = np.full(len(points), -1)
+        for seed in np.argsort(-crowding, kind="stable"):
+            if cluster[seed] < 0:
+                near = np.array(tree.query_ball_point(points[seed], 1, p=np.inf))
+                cluster[near[cluster[near] < 0]] = seed
+        shared = pd.Series(sample).groupby(cluster).nunique() >= min(2, len(lists))
+        axis = (
+            peaks.drop(columns="area").groupby(cluster).median()[shared].sort_values(["time", "mz"])
+        )
+        if axis.empty:
+            raise InputError("The peak lists share no peak. Check their units and the tolerances.")
+        return axis.set_axis([f"mz{p.mz:.4f}_t{p.time:.3f}" for p in axis.itertuples()])
+
+    def areas(self, peaks: pd.DataFrame, axis: pd.DataFrame) -> np.ndarray:
+        """For each place on the axis, the area of the sample's nearest peak; NaN if none."""
+        distance, place = KDTree(self._points(axis)).query(self._points(peaks), p=np.inf)
+        matched = peaks.assign(distance=distance, place=place)[distance <= 1]
+        nearest = matched.sort_values("distance").drop_duplicates("place")
+        return nearest.set_index("place")["area"].reindex(range(len(axis))).to_numpy()

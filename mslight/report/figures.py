@@ -1,0 +1,163 @@
+"""The figures that every method's report has. Curves pool the held-out patients of all folds."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
+
+from mslight.evaluate.calibrate import balanced_weights
+from mslight.evaluate.metrics import decide, probability_columns
+from mslight.evaluate.results import NETWORK, Results
+from mslight.pictures.figure import GREY, Picture, colour, shorten, subplots
+from mslight.report.wording import model_name
+
+
+def intervals(names: list[str], scores: list[dict[str, float]], lead: str) -> Figure:
+    figure, axis = subplots(size=(8, 1 + 0.32 * len(names)))
+    for place, (name, score) in enumerate(zip(names, scores, strict=True)):
+        shade = colour(0) if name == lead else GREY
+        axis.plot([score["low"], score["high"]], [place, place], color=shade, linewidth=2)
+        axis.plot(score["value"], place, "o", color=shade)
+    axis.axvline(0.5, color=GREY, linestyle=":")
+    axis.set_yticks(range(len(names)), [shorten(name, 60) for name in names], fontsize=9)
+    axis.set(xlabel="AUC, with its 95% interval", ylim=(len(names) - 0.5, -0.5))
+    axis.set_xlim(right=1.01)
+    return figure
+
+
+def models(results: Results) -> Picture:
+    names = [model_name(name) for name in results.scores]
+    figure = intervals(names, [results.auc(n) for n in results.scores], model_name(results.lead))
+    return Picture("models", "All models, on the same held-out patients.", figure)
+
+
+def _curves(results: Results) -> list[tuple[str, np.ndarray, np.ndarray]]:
+    """(name, truth, probability): each class against the rest, or the lead beside its rival."""
+    if len(results.classes) > 2:
+        frame = results.units[results.lead]
+        lines = [(name, frame, name) for name in results.classes]
+    else:
+        rival = results.best_baseline if results.lead == NETWORK else NETWORK
+        names = [name for name in (results.lead, rival) if name in results.units]
+        lines = [(model_name(name), results.units[name], results.positive) for name in names]
+    found = [(n, (f["label"] == c).to_numpy(), f[f"p_{c}"].to_numpy()) for n, f, c in lines]
+    return [(shorten(name, 28), truth, p) for name, truth, p in found if 0 < truth.mean() < 1]
+
+
+def _square(x: str, y: str, lines: dict[str, tuple[Any, Any]], **style: Any) -> tuple[Figure, Any]:
+    figure, axis = subplots(size=(4.4, 4))
+    drawn = [axis.plot(*xy, color=colour(i), **style)[0] for i, xy in enumerate(lines.values())]
+    axis.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    axis.legend(drawn, list(lines), fontsize=8, frameon=False)
+    return figure, axis
+
+
+def roc(results: Results) -> Picture:
+    lines = {name: roc_curve(truth, p)[:2] for name, truth, p in _curves(results)}
+    figure, axis = _square("1 − specificity", "Sensitivity", lines)
+    axis.plot([0, 1], [0, 1], ":", color=GREY)
+    return Picture("roc", "ROC: the trade between missed cases and false alarms.", figure)
+
+
+def precision_recall(results: Results) -> Picture:
+    lines = {name: precision_recall_curve(truth, p)[1::-1] for name, truth, p in _curves(results)}
+    figure, _ = _square("Recall (sensitivity)", "Precision (PPV)", lines, drawstyle="steps-post")
+    return Picture("precision_recall", "Precision and recall, at this cohort's prevalence.", figure)
+
+
+def calibration(results: Results) -> Picture:
+    lines = {}
+    for name, truth, p in _curves(results):
+        labels = results.units[results.lead]["label"].to_numpy()
+        weights = balanced_weights(labels)
+        bins = np.array_split(np.argsort(p), int(np.clip(len(p) // 15, 2, 8)))
+        x, y = ([np.average(v[b], weights=weights[b]) for b in bins] for v in (p, truth))
+        lines[name] = (x, y)
+    figure, axis = _square("Predicted probability", "Observed share", lines, marker="o")
+    axis.plot([0, 1], [0, 1], ":", color=GREY)
+    caption = (
+        "Calibration, with classes weighted equally: honest probabilities follow the diagonal."
+    )
+    return Picture("calibration", caption, figure)
+
+
+def confusion(results: Results) -> Picture:
+    frame, classes = results.units[results.lead], results.classes
+    p = frame[probability_columns(classes)].to_numpy()
+    called = np.array(classes, object)[
+        decide(p, classes.index(results.positive), results.threshold)
+    ]
+    counts = confusion_matrix(frame["label"], called, labels=classes)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    figure, axis = subplots(size=(4.4, 4))
+    axis.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts):
+        shade = "white" if shares[row, column] > 0.55 else "black"
+        axis.text(column, row, str(count), ha="center", va="center", color=shade)
+    names = [shorten(name, 16) for name in classes]
+    axis.set_xticks(range(len(names)), names, rotation=45 * (len(names) > 3))
+    axis.set_yticks(range(len(names)), names)
+    axis.set(xlabel="Called", ylabel="True class")
+    repeated = ", counted once per repeat" if frame["repeat"].nunique() > 1 else ""
+    return Picture("confusion", f"Patients by true and called class{repeated}.", figure)
+
+
+def prevalence(results: Results) -> Picture:
+    scores = results.scores[results.lead]
+    share = np.geomspace(0.001, 0.9, 200)
+    figure, axis = subplots(size=(4.4, 4))
+
+    def predictive(end: str) -> tuple[np.ndarray, np.ndarray]:
+        found, cleared = scores["sensitivity"][end], scores["specificity"][end]
+        hits, clear = found * share, cleared * (1 - share)
+        with np.errstate(invalid="ignore"):
+            return hits / (hits + 1 - share - clear), clear / (clear + share - hits)
+
+    ends = zip(*map(predictive, ("value", "low", "high")), strict=True)
+    for index, (name, (value, low, high)) in enumerate(zip(("PPV", "NPV"), ends, strict=True)):
+        axis.plot(share, value, color=colour(index), label=name)
+        axis.fill_between(share, low, high, color=colour(index), alpha=0.15, linewidth=0)
+    axis.set(xscale="log", xlabel=f"Prevalence of {shorten(results.positive)}", ylim=(-0.02, 1.02))
+    axis.set_xticks([0.001, 0.01, 0.1, 0.5], ["0.1%", "1%", "10%", "50%"])
+    axis.legend(frameon=False)
+    caption = (
+        "How often a positive (PPV) or negative (NPV) call is right, by prevalence. Bands use "
+        "the ends of the intervals of sensitivity and specificity."
+    )
+    return Picture("prevalence", caption, figure)
+
+
+def learning(results: Results) -> Picture:
+    figure, axis = subplots(size=(4.4, 4))
+    for index, (key, name) in enumerate(
+        {"train_loss": "Training", "val_loss": "Validation"}.items()
+    ):
+        for number, epochs in enumerate(e for e in results.curves.values() if e and key in e[0]):
+            losses, label = [epoch[key] for epoch in epochs], None if number else name
+            axis.plot(
+                np.arange(len(losses)) + 1,
+                losses,
+                ".-",
+                ms=2,
+                color=colour(index),
+                alpha=0.6,
+                label=label,
+            )
+    axis.set(xlabel="Epoch", ylabel="Loss", ylim=(0, None))
+    axis.legend(frameon=False)
+    return Picture("learning", "Learning curves of the network, a line per fold.", figure)
+
+
+def importance(top: pd.DataFrame) -> Picture:
+    figure, axis = subplots(size=(8, 1 + 0.24 * len(top)))
+    directions = sorted(set(top["direction"]))
+    bars = [
+        axis.barh(part.index, part["importance"], xerr=part["sd"], color=colour(i), ecolor=GREY)
+        for i, part in enumerate(top[top["direction"] == name] for name in directions)
+    ]
+    axis.set_yticks(top.index, [shorten(name, 48) for name in top["feature"]], fontsize=8)
+    axis.set(xlabel="Importance", ylim=(len(top) - 0.4, -0.6))
+    axis.legend(bars, [shorten(d) or "constant" for d in directions], fontsize=8, frameon=False)
+    return Picture("importance", "The leading features; lines span one SD over folds.", figure)

@@ -1,0 +1,103 @@
+"""The report's tables, as frames of text."""
+
+import pandas as pd
+
+from mslight.evaluate.metrics import interval, units
+from mslight.evaluate.results import Results
+from mslight.report.wording import estimate, model_name, number
+
+MOST_LEVELS = 30
+_METRICS = {
+    "auc": "AUC", "auc_pooled": "AUC, folds pooled", "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy", "sensitivity": "Sensitivity",
+    "specificity": "Specificity", "ppv": "PPV", "npv": "NPV", "youden": "Youden's J",
+    "brier": "Brier score (lower is better)", "log_loss": "Log loss (lower is better)",
+}  # fmt: skip
+
+
+def _lead_rows(results: Results) -> pd.DataFrame:
+    return results.predictions[results.predictions["model"] == results.lead]
+
+
+def cohort(results: Results) -> pd.DataFrame:
+    by_class = results.cohort.groupby("label")
+    counts = by_class[["patient", "sample"]].nunique().reset_index()
+    table = counts.set_axis(["Class", "Patients", "Samples"], axis=1)
+    tested = _lead_rows(results).groupby("label")["patient"].nunique()
+    return table.assign(**{"Patients tested": table["Class"].map(tested).fillna(0).astype(int)})
+
+
+def models(results: Results) -> pd.DataFrame:
+    rows = []
+    for name, scores in results.scores.items():
+        gap = results.differences.get(name)
+        rows.append(
+            {
+                "Model": model_name(name) + " (saved)" * (name == results.lead),
+                "AUC": estimate(results.auc(name)),
+                "Network minus this": estimate(gap, "+") if gap else "",
+                "Balanced accuracy": estimate(scores["balanced_accuracy"]),
+                "Brier score": estimate(scores["brier"]),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def metrics(results: Results) -> pd.DataFrame:
+    by_patient, by_sample = results.scores[results.lead], results.per_sample[results.lead]
+    rows = [
+        (_METRICS.get(key, f"F1, {key[3:]}"), estimate(score), estimate(by_sample[key]))
+        for key, score in by_patient.items()
+    ]
+    return pd.DataFrame(rows, columns=["Metric", "By patient", "By sample"])
+
+
+def subgroups(results: Results) -> pd.DataFrame:
+    predictions, rows = _lead_rows(results), []
+    for header, column in results.subgroups.items():
+        levels = predictions["sample"].map(column)
+        for level in sorted(levels.value_counts().index[:MOST_LEVELS]):
+            frame = units(predictions[levels == level], results.classes)
+            scores = results.scorer.pooled(frame)
+            counts = frame.groupby("label")["patient"].nunique()
+            rows.append(
+                {
+                    "Subgroup": f"{header}: {level or 'not given'}",
+                    "Patients": ", ".join(f"{count} {name}" for name, count in counts.items()),
+                    "AUC": estimate(interval(scores["auc"])),
+                    "Sensitivity": number(scores["sensitivity"][0]),
+                    "Specificity": number(scores["specificity"][0]),
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def worst(results: Results) -> pd.DataFrame:
+    frame = results.units[results.lead].drop(columns=["model", "repeat", "fold"])
+    means = frame.groupby(["patient", "label"]).mean()
+    own = [means.at[key, f"p_{key[1]}"] for key in means.index]
+    table = means.index.to_frame(index=False, name=["Patient", "Class"]).assign(
+        own=own, Likeliest=[column[2:] for column in means.idxmax(axis=1)]
+    )
+    table = table.nsmallest(10, "own")
+    return table.assign(own=table["own"].map(number)).rename(
+        columns={"own": "Probability of own class"}
+    )
+
+
+def features(top: pd.DataFrame) -> pd.DataFrame:
+    table = pd.DataFrame(
+        {
+            "Rank": top["rank"],
+            "Feature": top["feature"],
+            "Importance": top["importance"].map("{:.3g}".format),
+            "Direction": top["direction"],
+            "In the top ten": top["top_ten"].map("{:.0%}".format),
+        }
+    )
+    for name, column in top.loc[:, "sd":].iloc[:, 1:].items():  # the data type's annotations
+        shown = column.map(
+            lambda v: "" if pd.isna(v) else f"{v:.7g}" if isinstance(v, float) else v
+        )
+        table[name] = shown
+    return table.iloc[:, :8]

@@ -1,0 +1,37 @@
+"""The short summary that ends a command."""
+
+from pathlib import Path
+
+from rich import box
+from rich.table import Table
+
+from mslight.evaluate.results import Results
+from mslight.progress import say
+from mslight.report.wording import estimate, number, verdict
+
+
+def show_table(header: list[str], rows: list[list[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for title in header:
+        table.add_column(title, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    say(table)
+
+
+def show_results(results: Results, output: Path) -> None:
+    shown = ("sensitivity", "specificity", "brier")
+    rows = [
+        [name, estimate(results.auc(name)), *(number(scores[m]["value"]) for m in shown)]
+        for name, scores in results.scores.items()
+    ]
+    show_table(["Model", "AUC (95% interval)", "Sens.", "Spec.", "Brier"], rows)
+    say("Simulated data. " * results.simulated + verdict(results).headline)
+    for finding in results.all_findings:
+        say(f"! {finding.code}: {finding.message}")
+    say(f"Report: {output / 'report.html'}")
+    say(
+        f"Calls:  {output / 'predictions.csv'}"
+        if results.external
+        else f"Model:  {output / 'model'}"
+    )

@@ -1,0 +1,114 @@
+"""Results in plain words, for the page and the terminal."""
+
+import math
+from dataclasses import dataclass
+
+from mslight.errors import listing
+from mslight.evaluate.results import DIRECT, NETWORK, TOP_TEN, Results
+
+_NAMES = {
+    NETWORK: "Network",
+    DIRECT: "Network, direct path only",
+    TOP_TEN: "Network, top ten features",
+    "logistic": "Logistic regression",
+    "plsda": "PLS-DA",
+    "svm": "SVM",
+    "forest": "Random forest",
+    "xgboost": "XGBoost",
+    "covariates": "Covariates alone",
+}
+
+
+def model_name(name: str) -> str:
+    return f"{name[7:]} alone" if name.startswith("marker_") else _NAMES.get(name, name)
+
+
+def number(value: float, sign: str = "") -> str:
+    return "n/a" if math.isnan(value) else f"{value:{sign}z.2f}"
+
+
+def estimate(score: dict[str, float], sign: str = "") -> str:
+    value, low, high = (number(score[key], sign) for key in ("value", "low", "high"))
+    return value if math.isnan(score["value"]) else f"{value} ({low} to {high})"
+
+
+@dataclass
+class Verdict:
+    tone: str  # good, unsure or bad
+    headline: str
+    details: list[str]
+
+
+def verdict(results: Results) -> Verdict:
+    score, codes = results.auc(results.lead), {finding.code for finding in results.findings}
+    others = [name for name in results.classes if name != results.positive]
+    task = f"{results.positive} from {others[0]}" if len(others) == 1 else "the classes apart"
+    details = [_score(results), *_against_baselines(results), *_branch(results)]
+    if test := results.extras.get("permutation"):
+        details.append(
+            f"Against {len(test['aucs'])} runs with labels shuffled between patients, "
+            f"{model_name(test['model'])} has p = {test['p']:.3f}."
+        )
+    if math.isnan(score["value"]):
+        return Verdict("unsure", "This cohort has one class, so it gives no AUC.", details)
+    if "batch_confounded" in codes:
+        headline = (
+            f"This score is not evidence about {listing(results.classes)}: "
+            "the classes were not measured alike."
+        )
+        return Verdict("bad", headline, details)
+    if not score["low"] > 0.5:
+        return Verdict(
+            "unsure", f"There is no clear evidence that the model tells {task}.", details
+        )
+    if "duplicate_samples" in codes:
+        headline = f"The model seems to tell {task}, but check the duplicate samples first."
+        return Verdict("unsure", headline, details)
+    if "too_few_patients" in codes:
+        return Verdict("unsure", f"The model tells {task} here, but patients are few.", details)
+    return Verdict("good", f"The model tells {task} in patients that it had not seen.", details)
+
+
+def _score(results: Results) -> str:
+    scores, lead = results.scores[results.lead], results.lead
+    text = f"AUC {estimate(results.auc(lead))}, where 0.5 is chance and 1 is perfect."
+    if lead != NETWORK:
+        text = f"{model_name(lead)}: {text}"
+    found, cleared = scores["sensitivity"]["value"], scores["specificity"]["value"]
+    if not math.isnan(found + cleared):
+        text += f" It finds {found:.0%} of {results.positive} and clears {cleared:.0%} of the rest."
+    folds = results.units[lead].groupby(["repeat", "fold"]).ngroups
+    if folds > 1 and (scored := scores["auc"]["folds"]) < folds:
+        text += (
+            f" Only {scored} of {folds} test folds have two classes, and so an AUC; pooled over "
+            f"all folds it is {estimate(scores['auc_pooled'])}."
+        )
+    return text
+
+
+def _against_baselines(results: Results) -> list[str]:
+    if (best := results.best_baseline) is None:
+        return []
+    gap = results.differences[best]
+    standing = "ahead of" if gap["low"] > 0 else "behind" if gap["high"] < 0 else "level with"
+    return [
+        f"The network is {standing} the best baseline ({model_name(best)}, "
+        f"{number(results.auc(best)['value'])}){', within chance' * (standing == 'level with')}: "
+        f"the difference is {estimate(gap, '+')}."
+    ]
+
+
+def _branch(results: Results) -> list[str]:
+    if DIRECT not in results.differences:
+        return []
+    gates = results.extras["gates"]
+    if not any(gates):
+        return [
+            "All of the network's accuracy comes from its direct path, a regression on the "
+            "values. Its neural branch did not help on validation patients, and added nothing."
+        ]
+    return [
+        f"The neural branch was used in {sum(map(bool, gates))} of {len(gates)} folds, and added "
+        f"{estimate(results.differences[DIRECT], '+')} AUC to the network's direct path, a "
+        "regression on the values."
+    ]

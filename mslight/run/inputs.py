@@ -1,0 +1,21 @@
+"""The config keys that name a user's files. Imports nothing slow."""
+
+from pathlib import Path
+from typing import Any
+
+FILE_KEYS = ("samples", "table", "peaks", "map", "windows", "weights")
+PRIVATE_KEYS = (*FILE_KEYS, "reference")  # kept out of saved models and dashboards
+
+
+def input_paths(config: dict[str, Any]) -> dict[str, Path]:
+    return {
+        f"{group}.{key}": Path(str(value))
+        for group in ("data", "model")
+        if isinstance(config.get(group), dict)
+        for key, value in config[group].items()
+        if key in FILE_KEYS and value is not None and not isinstance(value, list)
+    }
+
+
+def without_private(options: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key not in PRIVATE_KEYS}
