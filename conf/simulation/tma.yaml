@@ -5,5 +5,5 @@ replicates: 2 # cores per patient
 slides: 3
 peaks: 60
 signal: both # level, patches, rim, or both level and patches
-effect: 1.0 # standard deviations between patients
+effect: 0.6 # standard deviations between patients
 drawn_map: true # or a sheet with a row per core

@@ -4,4 +4,3 @@ patients: 276
 replicates: 3
 slides: 6
 peaks: 205
-effect: 0.6

@@ -14,10 +14,10 @@ from mslight.io.sheet import Sheet
 from mslight.io.tma_map import grid_places
 from mslight.prepare.cores import estimate_diameter, find_centres
 from mslight.prepare.grid import fit_grid
-from mslight.prepare.map_fit import fit_map
+from mslight.prepare.map_fit import MapMismatch, fit_map
 from mslight.prepare.peak_picking import mean_spectrum
-from mslight.prepare.slides import read_slide
-from mslight.prepare.tissue import tissue_image
+from mslight.prepare.slides import divisor, read_slide
+from mslight.prepare.tissue import MIN_PIXELS, core_masks, cut_core, tissue_image
 
 VERSION = 1
 
@@ -67,7 +67,7 @@ def survey_slide(
     slide = cached_slide(path, settings)
     diameter = diameter or estimate_diameter(slide["tissue"])
     try:
-        centres = find_centres(slide["tissue"], diameter, detector)
+        centres = find_centres(slide["tissue"], diameter, detector).round(1)  # as in cores.csv
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     images = (slide[name] for name in ("tissue", "measured", "drift", "origin"))
@@ -105,6 +105,8 @@ def match_sheet(survey: Survey, sheet: Sheet, orientation: str) -> None:
     places, xy = grid_places(sheet), given_centres(sheet) - survey.origin
     by_hand = np.flatnonzero(np.isfinite(xy).all(1))
     entry = np.full(len(survey.centres), -1)
+    if not len(sheet):
+        raise MapMismatch("no cores were found")
     if len(by_hand) < len(sheet):
         cells, listed = np.full(places.max(0), -1), np.flatnonzero(places.all(1))
         cells[tuple(places[listed].T - 1)] = listed
@@ -134,3 +136,27 @@ def _check_given(survey: Survey, sheet: Sheet, entry: np.ndarray) -> None:
             f"{sheet.path}, rows {listing(rows[list(pair)])}: both name the same core of "
             f"{survey.path.name}. Correct x and y, or data.diameter ({survey.diameter:.1f} pixels)."
         )
+
+
+def cut_cores(
+    survey: Survey,
+    settings: dict[str, Any],
+    normalize: str | None,
+    is_matrix: np.ndarray,
+    diameter: float,
+) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """Cube (peak, y, x) and mask of each row of the sheet that has tissue, by position.
+
+    Pixels are binned until cores are about `diameter` wide, and cut with a margin.
+    """
+    slide = cached_slide(survey.path, settings)
+    cube = slide["cube"]
+    cube /= divisor(cube, slide["tic"], normalize, is_matrix)[..., None]
+    owner = core_masks(survey.tissue, survey.measured, survey.centres, survey.diameter)
+    size, binning = round(1.4 * diameter), max(1, round(survey.diameter / diameter))
+    cores = {
+        int(row): cut_core(cube, owner, core, survey.centres[core], size, binning)
+        for core, row in enumerate(survey.entry)
+        if row >= 0
+    }
+    return {row: core for row, core in cores.items() if core[1].sum() >= MIN_PIXELS}

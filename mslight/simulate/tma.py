@@ -41,7 +41,8 @@ def simulate_tma(
     slides: int = 3,
     peaks: int = 60,
     signal: str = "both",
-    effect: float = 1.0,
+    effect: float = 0.6,
+    pitch: float = 12.5,
     drift_ppm: float = 60.0,
     lost: float = 0.04,
     drawn_map: bool = False,
@@ -60,7 +61,7 @@ def simulate_tma(
         counts = [(len(layout) - 1) // replicates for layout in layouts]
     else:
         counts = [len(part) for part in np.array_split(range(patients), slides)]
-        layouts = [_layout(count * replicates + 1, rng) for count in counts]
+        layouts = [_layout(count * replicates + 1, pitch, rng) for count in counts]
     case = np.concatenate([rng.permutation(count) % 2 == 0 for count in counts])
     study = _study(case, peaks, signal, effect, rng)
     folder.mkdir(parents=True, exist_ok=True)
@@ -100,13 +101,13 @@ def _study(
     return _Study(mz, matrix, height, planted, 0.3 * level, expit(pattern), signal == "rim")
 
 
-def _layout(count: int, rng: np.random.Generator) -> pd.DataFrame:
+def _layout(count: int, pitch: float, rng: np.random.Generator) -> pd.DataFrame:
     """Two sectors on a tilted, bent grid. The last row is short, which shows the orientation."""
     width = int(np.sqrt(count) + 1.5)
     width += count % width == 0
     row, column = np.divmod(np.arange(count), width)
     second = column >= width // 2
-    u, v = 12.5 * (column + 0.7 * second), 12.5 * row
+    u, v = pitch * (column + 0.7 * second), pitch * row
     v = v + rng.uniform(-3, 3) * np.sin(np.pi * u / u.max())
     point = (u + 1j * v) * np.exp(1j * rng.uniform(-0.06, 0.06))
     x, y = np.array([point.real, point.imag]) + rng.normal(0, 0.4, (2, count))
