@@ -109,11 +109,10 @@ def _cycling(sequence: np.ndarray, channels: Sequence[Channel]) -> np.ndarray:
     sequence = sequence[np.diff(sequence, prepend=-1) != 0]  # Mobility steps repeat a window.
     windows, first, place, count = np.unique(sequence, True, True, True)
     n, k = len(sequence), len(windows)
-    if n == k:  # No window comes back, so only their shape can tell.
-        recurs = k == 1 and scans > 2
+    if n == k or (sequence[k:] == sequence[:-k]).all():
+        # One or two windows can come back by chance, and then only their shape can tell.
+        recurs = scans > 2 if k == 1 else n - k >= min(k, 3) > 0
         return windows if recurs or _tile([channels[w] for w in windows]) else windows[:0]
-    if (sequence[k:] == sequence[:-k]).all():
-        return windows
     last = n - 1 - np.unique(sequence[::-1], return_index=True)[1]
     cycles = np.median(count[place])
     regular = (count >= max(2, cycles / 10)) & (last - first >= 0.7 * n - 2 * n / cycles)

@@ -1,0 +1,250 @@
+"""What instruments and converters really write, and what a damaged file looks like."""
+
+import gzip
+import re
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from mslight import InputError, rasterize_run
+
+FORMATS = ["mzML", "mzXML"]
+SINGLE_QUOTES = lambda text: text.replace('"', "'")  # noqa: E731  # for the general reader
+both_readers = pytest.mark.parametrize("reader", [str, SINGLE_QUOTES], ids=["tuned", "general"])
+
+
+def cv(accession, value=""):
+    return f'<cvParam cvRef="MS" accession="MS:{accession}" name="term" value="{value}"/>'
+
+
+def totals(path):
+    return rasterize_run(path, 8, reduce="sum").images.sum(axis=(1, 2)).round().tolist()
+
+
+def windows(path):
+    return [(c.lower, c.upper) for c in rasterize_run(path, 8).channels if c.level == 2]
+
+
+# Time.
+
+
+@pytest.mark.parametrize("unit", ["second", "minute", "millisecond"])
+@pytest.mark.parametrize("absent", ["unitName", "unitAccession"])
+def test_time_is_in_seconds(write, dia, unit, absent):
+    path = write(dia(), unit=unit, edit=lambda text: re.sub(f' {absent}="[^"]*"', "", text))
+    assert rasterize_run(path, 8).time_range == pytest.approx((0, 34))
+
+
+def test_time_without_a_unit_is_refused(write, dia):
+    path = write(dia(), edit=lambda text: re.sub(r' unit\w+="[^"]*"', "", text))
+    with pytest.raises(InputError, match="no unit"):
+        rasterize_run(path)
+
+
+def test_decimal_commas(write, dia):
+    path = write(dia(), edit=lambda text: re.sub(r'(value="\d+)\.', r"\1,", text))
+    assert windows(path) == [(400, 425), (425, 450)]
+    assert rasterize_run(path, 8).time_range == (0, 34)
+
+
+# Windows.
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_windows_without_widths_go_by_their_centres(write, dia, format):
+    with pytest.warns(UserWarning, match="no window widths"):
+        assert totals(write(dia([(412.5,), (437.5,)]), format)) == [600, 1200, 1800]
+
+
+def test_bounds_written_as_offsets(write, dia):
+    assert windows(write(dia([(412.5, 400, 425), (437.5, 425, 450)]))) == [(400, 425), (425, 450)]
+
+
+def test_variable_overlapping_and_lopsided_windows(write, dia):
+    scheme = [(403.75, 3.75, 3.75), (410, 3.5, 10), (444.25, 25.25, 25.25)]
+    assert windows(write(dia(scheme))) == [(400, 407.5), (406.5, 420), (419, 469.5)]
+
+
+def test_staggered_windows_with_ms1_out_of_step(write, dia):
+    scans = dia([(centre, 4, 4) for centre in (404, 412, 420, 408, 416, 424)], 10, ms1=False)
+    survey = [scan | {"window": None, "time": scan["time"] + 1} for scan in scans[::5]]
+    path = write(sorted(scans + survey, key=lambda scan: scan["time"]))
+    assert totals(path)[1:] == [2000, 5000, 3000, 6000, 4000, 7000]
+
+
+@pytest.mark.parametrize("ms1", [True, False])
+@pytest.mark.parametrize(("width", "cycles"), [(25, 1), (2, 2), (2, 40)])
+def test_a_cycle_is_dia_however_short(write, dia, ms1, width, cycles):
+    scheme = [(400 + width * n, width / 2, width / 2) for n in range(5)]
+    assert len(rasterize_run(write(dia(scheme, cycles, ms1)), 8).channels) == 5 + ms1
+
+
+def test_lost_scans_do_not_shift_the_windows(write, dia):
+    scans = dia([(400 + 25 * n, 12.5, 12.5) for n in range(4)], 20)
+    del scans[51], scans[12]
+    assert totals(write(scans)) == [2000, 3800, 5700, 8000, 10000]
+
+
+@pytest.mark.parametrize(
+    "precursors",
+    [
+        np.random.default_rng(0).uniform(400, 1200, 200),
+        np.random.default_rng(0).choice(np.arange(400.3, 420), 200),  # no dynamic exclusion
+        [500.3, 612.8, 431.2, 777.4, 905.1, 500.3],
+    ],
+)
+def test_data_dependent_runs_give_ms1(write, dia, precursors):
+    scans = dia([(500, 1, 1)], len(precursors))
+    for scan, mz in zip(scans[1::2], precursors, strict=True):
+        scan["window"] = (mz, 1, 1)
+    with pytest.warns(UserWarning, match="data-dependent"):
+        assert totals(write(scans)) == [100 * len(precursors)]
+
+
+def test_multiplexed_scans_are_refused(write, dia):
+    path = write(dia(), edit=lambda text: re.sub("<precursor>.*?</precursor>", r"\g<0>" * 2, text))
+    with pytest.raises(InputError, match="multiplexed"):
+        rasterize_run(path)
+
+
+@both_readers
+def test_faims_voltages_and_polarities_are_kept_apart(write, dia, reader):
+    scans = dia(cycles=9)
+    for index, scan in enumerate(scans):
+        scan["extra"] = cv(1001581, -65 if index // 3 % 3 == 1 else -45)
+        scan["polarity"] = "-" if index // 3 % 3 == 2 else "+"
+    channels = rasterize_run(write(scans, edit=reader), 8).channels
+    assert len(channels) == 9
+    assert {(c.polarity, c.voltage) for c in channels} == {("+", -45), ("+", -65), ("-", -45)}
+
+
+def test_mobility_steps_with_repeated_unsorted_mz_are_summed(write, dia):
+    step = {"mz": [900.5, 300.5, 900.5], "intensity": [1, 2, 4]}
+    run = rasterize_run(write([s | step for s in dia() for _ in range(3)]), (1, 4), reduce="sum")
+    assert run.images[:, 0].tolist() == [[36, 90, 0, 0]] * 3
+
+
+# Spectra that are not what they seem.
+
+
+@both_readers
+def test_a_spectrum_without_a_level_is_not_ms1(write, dia, reader):
+    light = {"level": 0, "time": 1.0, "mz": [254.0], "intensity": [1e6]}
+    with pytest.warns(UserWarning, match="Left out 2 spectra"):
+        assert totals(write([light, *dia(), light], edit=reader)) == [600, 1200, 1800]
+
+
+@both_readers
+def test_waters_lock_mass_scans_are_left_out(write, dia, reader):
+    scans = dia([], 6)
+    for index, scan in enumerate(scans):
+        scan["id"] = f"process=0 function={3 if index % 3 == 2 else 1} scan={index}"
+    with pytest.warns(UserWarning, match="2 MS1 scans of later Waters functions"):
+        assert totals(write(scans, edit=reader)) == [400]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_empty_scan_is_a_time_point(write, dia, format):
+    scans = dia([], 4)
+    scans[-1] |= {"mz": [], "intensity": []}
+    run = rasterize_run(write(scans, format), 1)
+    assert (run.images.item(), run.time_range) == (75, (0, 6))
+
+
+def test_a_run_without_signal_is_refused(write, dia):
+    with pytest.raises(InputError, match="no signal"):
+        rasterize_run(write([scan | {"intensity": [0, 0]} for scan in dia()]))
+
+
+@both_readers
+def test_repeated_ids_unknown_terms_and_a_wrong_index_do_no_harm(write, dia, reader):
+    def add_index(text):
+        body = text.partition("?>")[2]
+        index = '<indexList><index name="spectrum"><offset idRef="same">7</offset></index>'
+        return reader(f"<indexedmzML>{body}{index}</indexList></indexedmzML>")
+
+    scans = [scan | {"id": "same", "extra": cv(1999999, "new")} for scan in dia()]
+    assert totals(write(scans, edit=add_index)) == [600, 1200, 1800]
+
+
+@both_readers
+def test_an_array_of_over_ten_megabytes(write, reader):
+    scan = {"time": 0.0, "mz": np.linspace(100, 1900, 1_100_000), "intensity": np.ones(1_100_000)}
+    assert totals(write([scan], packed=False, edit=reader)) == [1_100_000]
+
+
+def test_reading_opens_no_socket(write, dia, monkeypatch):
+    calls = []
+    for name in ("socket", "getaddrinfo"):
+        monkeypatch.setattr(socket, name, lambda *args, **options: calls.append(args))
+    assert totals(write(dia(), edit=SINGLE_QUOTES)) == [600, 1200, 1800]
+    assert not calls
+
+
+def test_reading_does_not_import_torch(write, dia):
+    code = "import sys, mslight; mslight.rasterize_run(sys.argv[1]); print('torch' in sys.modules)"
+    found = subprocess.run([sys.executable, "-c", code, write(dia())], capture_output=True)
+    assert found.stdout.strip() == b"False"
+
+
+# Refusals.
+
+
+@both_readers
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"points": 1}, "longer than declared"),
+        ({"points": 3}, "where 24 are declared"),
+        ({"points": 10**9}, "limit"),
+        ({"intensity": [1, np.nan]}, "not finite"),
+        ({"window": ("high", 1, 1)}, "not a number"),
+    ],
+)
+def test_a_bad_spectrum_is_named(write, dia, reader, change, cause):
+    scans = dia()
+    scans[4] |= change
+    with pytest.raises(InputError, match=f"at spectrum 5: .*{cause}"):
+        rasterize_run(write(scans, edit=reader))
+
+
+def test_an_unknown_compression_is_not_taken_for_none(write, dia):
+    with pytest.raises(InputError, match="compression"):
+        rasterize_run(write(dia(), edit=lambda text: text.replace("MS:1000574", "MS:1003780")))
+
+
+@both_readers
+def test_a_file_cut_between_spectra_is_refused(write, dia, reader):
+    with pytest.raises(InputError, match="cut short"):
+        rasterize_run(write(dia(), edit=lambda text: reader(text[: text.rindex("<spectrum ")])))
+
+
+@pytest.mark.parametrize("name", ["a.wiff", "b.RAW", "c.d"])
+def test_vendor_files_get_the_command_that_converts_them(tmp_path, name):
+    with pytest.raises(InputError, match=f'msconvert ".*{name}" --mzML'):
+        rasterize_run(tmp_path / name)
+
+
+@pytest.mark.parametrize("place", ["<run ", "<scanList", "</run>"])
+def test_deep_xml_is_refused(write, dia, place):
+    deep = "<a>" * 100_000 + "</a>" * 100_000
+    with pytest.raises(InputError, match="nested over"):
+        rasterize_run(write(dia(), edit=lambda text: text.replace(place, deep + place, 1)))
+
+
+def test_entities_are_refused(write, dia):
+    doctype = '<!DOCTYPE mzML [<!ENTITY a "aaaa">]><mzML '
+    with pytest.raises(InputError, match="DOCTYPE"):
+        rasterize_run(write(dia(), edit=lambda text: text.replace("<mzML ", doctype)))
+
+
+@pytest.mark.parametrize("place", ["<run ", "</binary>", "</run>"])
+def test_a_gzip_bomb_is_refused(write, dia, tmp_path, place):
+    start = write(dia()).read_text().partition(place)[0]
+    path = tmp_path / "bomb.mzML.gz"
+    path.write_bytes(gzip.compress(start.encode()) + gzip.compress(b" " * 10**7) * 1000)  # 10 GB
+    with pytest.raises(InputError, match="unpacks to over"):
+        rasterize_run(path)
