@@ -131,7 +131,7 @@ class ImzML:
 
     def _arrays(self, index: Index, header: Any, group: str, precision: str, name: str) -> _Arrays:
         offset, length, size = index.places(group).T
-        if len(offset) != len(self.xy) or precision not in _DTYPES:
+        if (offset == ABSENT).all() or precision not in _DTYPES:
             raise InputError(f"{self.path} lacks {name} arrays of a known number type. {_AGAIN}")
         terms = header.metadata.referenceable_param_groups[group].param_by_name
         methods = {term for term in terms if "compression" in term} - {"no compression"}

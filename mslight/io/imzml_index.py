@@ -2,11 +2,14 @@
 
 pyimzML builds a tree for every spectrum, which takes most of the time of reading a slide, and it
 drops the encoded lengths that compressed arrays need. So it gets the header, and expat the rest.
+A spectrum whose text differs only in its numbers from the last one parsed is read by a pattern.
 """
 
 import codecs
+import re
 from array import array
 from pathlib import Path
+from typing import BinaryIO
 from xml.parsers import expat
 
 import numpy as np
@@ -16,93 +19,135 @@ from mslight.errors import InputError
 MAX_DEPTH = 50
 MAX_HEADER_BYTES = 8 * 2**20  # also the most that one spectrum's XML may take
 MAX_PIXELS = 20_000_000
-
-_POSITION = {"IMS:1000050": 0, "IMS:1000051": 1, "IMS:1000052": 2}  # x, y, z
-_PLACE = {"IMS:1000102": 0, "IMS:1000103": 1, "IMS:1000104": 2}  # offset, length, bytes
-_POLARITY = {"MS:1000129": "negative", "MS:1000130": "positive"}
+MAX_PATTERNS, MAX_PATTERN_BYTES = 20, 20_000  # compiling one costs as much as fifty spectra
 ABSENT = -(2**62)
+
+_POSITION = ("IMS:1000050", "IMS:1000051", "IMS:1000052")  # x, y, z
+_PLACE = ("IMS:1000102", "IMS:1000103", "IMS:1000104")  # offset, length, bytes
+_NUMBERS = frozenset(_POSITION + _PLACE)
+_POLARITY = {"MS:1000129": "negative", "MS:1000130": "positive"}
+_END = b"</spectrum>"
+
+Layout = tuple[tuple[str, str], ...]  # the array's group, if any, and accession of each number
 
 
 class Index:
     """Positions, array places and polarities of all spectra, and the XML up to the first's end."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.count = path, 0
         self.polarities: set[str] = set()
-        self._positions = array("q")
-        self._places: dict[str, array[int]] = {}
-        self._position = [ABSENT, ABSENT, 1]
-        self._place = [ABSENT] * 3
-        self._group = ""
+        self._tables: dict[Layout, array[int]] = {}  # each spectrum's index, then its numbers
+        self._table = array("q")  # that of the last spectrum parsed
+        self._keys: list[tuple[str, str]] = []
+        self._numbers: list[int] = []
+        self._parsed: list[int] = []
         self._open: list[str] = []
-        self._closing = ""
-        self._first_end = self._last_end = 0
+        self._group = self._closing = ""
+        self._first_end = self._patterns = self._array_start = 0
         # Only ASCII values are used, and vendors put Latin-1 into files declared as UTF-8.
         self._parser = expat.ParserCreate("ISO-8859-1")
         self._parser.StartElementHandler = self._start
         self._parser.EndElementHandler = self._end
         self._parser.EntityDeclHandler = self._refuse_entities
-        self.header = self._scan()
+        with open(path, "rb") as file:
+            start = file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
+            try:
+                self._scan(file)
+            except expat.ExpatError as error:
+                cause = f"{expat.ErrorString(error.code)} after {self.count:,} spectra"
+                raise self._error(f"is cut short or is not XML ({cause})") from None
+            if not self.count:
+                raise self._error("holds no spectra")
+            file.seek(start)
+            self.header = file.read(self._first_end).decode("latin-1") + self._closing
 
     @property
     def positions(self) -> np.ndarray:
         """(pixel, 3): x, y, z."""
-        return np.array(self._positions).reshape(-1, 3)
+        positions = self._columns("", _POSITION)
+        positions[positions[:, 2] == ABSENT, 2] = 1
+        return positions
 
     def places(self, group: str) -> np.ndarray:
         """(pixel, 3): offset, length and encoded bytes of the arrays of one parameter group."""
-        return np.array(self._places.get(group, ()), np.int64).reshape(-1, 3)
+        return self._columns(group, _PLACE)
 
-    def _scan(self) -> str:
-        with open(self.path, "rb") as file:
-            start = 3 if file.read(3) == codecs.BOM_UTF8 else 0
-            file.seek(start)
-            try:
-                while chunk := file.read(2**20):
-                    self._parser.Parse(chunk, False)
-                    if file.tell() - self._last_end > MAX_HEADER_BYTES:
-                        raise self._error("has over 8 MB of XML without a spectrum, the limit")
-                self._parser.Parse(b"", True)
-            except expat.ExpatError as error:
-                raise self._error(f"is cut short or is not XML ({error})") from None
-            if not self._positions:
-                raise self._error("holds no spectra")
-            file.seek(start)
-            return file.read(self._first_end).decode("latin-1") + self._closing
+    def _columns(self, group: str, accessions: tuple[str, ...]) -> np.ndarray:
+        found = np.full((self.count, len(accessions)), ABSENT, np.int64)
+        for layout, table in self._tables.items():
+            rows = np.frombuffer(table, np.int64).reshape(-1, len(layout) + 1)
+            for column, (owner, accession) in enumerate(layout, 1):
+                if owner == group and accession in accessions:
+                    found[rows[:, 0], accessions.index(accession)] = rows[:, column]
+        return found
+
+    def _scan(self, file: BinaryIO) -> None:
+        rest, pattern, unused = b"", None, 0
+        while chunk := file.read(2**20):
+            *pieces, rest = (rest + chunk).split(_END)
+            before = self.count
+            for piece in pieces:
+                if pattern and (match := pattern.fullmatch(piece)):
+                    self._table.extend([self.count, *map(int, match.groups())])
+                    self.count += 1
+                else:
+                    pattern = self._parse(piece)
+            if len(rest) > 2**20:  # no spectrum of the usual kind; expat may still find some
+                self._parser.Parse(rest, False)
+                rest, pattern = b"", None
+            unused = (unused + len(chunk)) * (self.count == before)
+            if unused >= MAX_HEADER_BYTES:
+                raise self._error("has over 8 MB of XML without a spectrum, the limit")
+            if self.count > MAX_PIXELS:
+                raise self._error(f"has over {MAX_PIXELS:,} pixels, the limit")
+        self._parser.Parse(rest, True)
+
+    def _parse(self, piece: bytes) -> re.Pattern[bytes] | None:
+        """Give expat the text up to a spectrum's end. Returns a pattern for spectra like it."""
+        before, stack = self.count, self._open.copy()
+        self._parser.Parse(piece + _END, False)
+        alone = self.count == before + 1 and self._open == stack and b"<!" not in piece
+        if not alone or len(piece) > MAX_PATTERN_BYTES or self._patterns >= MAX_PATTERNS:
+            return None
+        self._patterns += 1
+        pattern = _pattern(piece)
+        match = pattern.fullmatch(piece)
+        return pattern if match and list(map(int, match.groups())) == self._parsed else None
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         self._open.append(tag)
         if len(self._open) > MAX_DEPTH:
             raise self._error(f"is nested over {MAX_DEPTH} levels deep, the limit")
         if tag == "cvParam":
-            accession = attributes.get("accession")
-            if accession in _PLACE:
-                self._place[_PLACE[accession]] = self._integer(attributes)
-            elif accession in _POSITION:
-                self._position[_POSITION[accession]] = self._integer(attributes)
+            accession = attributes.get("accession", "")
+            if accession in _NUMBERS:
+                self._keys.append(("", accession))
+                self._numbers.append(self._integer(attributes))
             elif accession in _POLARITY:
                 self.polarities.add(_POLARITY[accession])
         elif tag == "referenceableParamGroupRef":
             self._group = attributes.get("ref", "")
+        elif tag == "binaryDataArray":
+            self._group, self._array_start = "?", len(self._keys)
 
     def _end(self, tag: str) -> None:
         if tag == "binaryDataArray":
-            self._places.setdefault(self._group, array("q")).extend(self._place)
-            self._place, self._group = [ABSENT] * 3, ""
+            own = self._keys[self._array_start :]
+            self._keys[self._array_start :] = [(self._group, accession) for _, accession in own]
         elif tag == "spectrum":
             self._end_spectrum()
         self._open.pop()
 
     def _end_spectrum(self) -> None:
-        if ABSENT in self._position:
-            raise self._error(f"has no pixel position near line {self._parser.CurrentLineNumber}")
-        if len(self._positions) >= 3 * MAX_PIXELS:
-            raise self._error(f"has over {MAX_PIXELS:,} pixels, the limit")
-        self._positions.extend(self._position)
-        self._position = [ABSENT, ABSENT, 1]
-        self._last_end = self._parser.CurrentByteIndex
+        if any(("", accession) not in self._keys for accession in _POSITION[:2]):
+            raise self._error(f"has no pixel position in spectrum {self.count + 1}")
+        self._table = self._tables.setdefault(tuple(self._keys), array("q"))
+        self._table.extend([self.count, *self._numbers])
+        self._keys, self._numbers, self._parsed = [], [], self._numbers
+        self.count += 1
         if not self._first_end:
-            self._first_end = self._last_end
+            self._first_end = self._parser.CurrentByteIndex
             self._closing = "".join(f"</{tag}>" for tag in reversed(self._open))
 
     def _integer(self, attributes: dict[str, str]) -> int:
@@ -112,8 +157,8 @@ class Index:
         except ValueError:
             value = np.nan
         if not (value.is_integer() and abs(value) < 2**53):
-            line, name = self._parser.CurrentLineNumber, attributes.get("name", "value")
-            raise self._error(f"has {text[:30]!r} as {name} on line {line}, not a whole number")
+            place = f"{attributes.get('name', 'value')} of spectrum {self.count + 1}"
+            raise self._error(f"has {text[:30]!r} as {place}, not a whole number")
         return int(value)
 
     def _refuse_entities(self, *_: object) -> None:
@@ -121,3 +166,21 @@ class Index:
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"{self.path} {cause}. Copy it again, or export it again as imzML.")
+
+
+def _pattern(spectrum: bytes) -> re.Pattern[bytes]:
+    """The same text with any values, but for accessions and groups. Captures the wanted numbers."""
+    parts = []
+    for tag in re.split(rb"(?=<)", spectrum):
+        wanted = any(accession.encode() in tag for accession in _NUMBERS)
+        *texts, last = tag.split(b'"')
+        for name, value in zip(texts[::2], texts[1::2], strict=False):
+            if wanted and name.strip() == b"value=":
+                value = rb"(-?\d{1,15})"
+            elif re.search(rb"\d", value) and not re.search(rb"(ccession|ref)\s*=\s*$", name):
+                value = rb'[^"<&]*'
+            else:
+                value = re.escape(value)
+            parts += [re.escape(name), b'"', value, b'"']
+        parts.append(re.escape(last))
+    return re.compile(b"".join(parts))

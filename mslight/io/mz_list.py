@@ -23,7 +23,7 @@ def read_mz_list(path: str | Path) -> pd.DataFrame:
         raise InputError(f"{path} holds no m/z values. Give one per row, under the header mz.")
     above = [i for i in rows if i < first]
     # Of a title, the header and a subheading, the header is the fullest.
-    header = max(above[::-1], key=lambda i: np.count_nonzero(cells.grid[i]), default=-1)
+    header = max(above, key=lambda i: np.count_nonzero(cells.grid[i]), default=-1)
     headers = [text.lower() for text in cells.grid[header]] if above else []
     column = _mz_column(cells, headers, first)
     rows = [i for i in rows if i > header and cells.grid[i, column]]

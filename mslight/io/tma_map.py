@@ -29,6 +29,14 @@ def grid_places(sheet: Sheet) -> np.ndarray:
     return places
 
 
+def map_cells(sheet: Sheet) -> np.ndarray:
+    """(row, column): the position in one slide's sheet of the core there, or -1."""
+    places = grid_places(sheet)
+    cells, listed = np.full(places.max(0, initial=1), -1), np.flatnonzero(places.all(1))
+    cells[tuple(places[listed].T - 1)] = listed
+    return cells
+
+
 def _line_number(text: str) -> int:
     if re.fullmatch(r"[A-Za-z]", text):
         return ord(text.upper()) - ord("A") + 1

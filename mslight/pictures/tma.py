@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 
 from mslight.io.sheet import Sheet
-from mslight.io.tma_map import grid_places
+from mslight.io.tma_map import map_cells
 from mslight.pictures.figure import GREY, Picture, colour, shorten, subplots
 from mslight.prepare.grid import fit_grid
 from mslight.prepare.map_fit import ORIENTATIONS
@@ -53,16 +53,12 @@ def mismatch(survey: Survey, sheet: Sheet, name: str, orientation: str) -> Pictu
         survey.centres, fit_grid(survey.centres).numbers(), strict=True
     ):
         _ring(left, survey, centre + survey.origin, colour(row % 2), f"r{row}c{column}")
-    places = grid_places(sheet)
-    listed = np.flatnonzero(places.all(1))
-    cells = np.full(places.max(0, initial=1), -1)
-    cells[tuple(places[listed].T - 1)] = listed
-    cells = ORIENTATIONS[orientation](cells)
+    cells = ORIENTATIONS[orientation](map_cells(sheet))
     ids = _without_common_start(list(sheet.text("patient" if sheet.has("patient") else "sample")))
     right.imshow(cells >= 0, cmap="Blues", vmin=0, vmax=4)
     for row, column in np.argwhere(cells >= 0):
         right.text(column, row, shorten(ids[cells[row, column]], 8), size=7, ha="center")
-    right.set(title=f"The map ({orientation}): {len(listed)} cores", xticks=[], yticks=[])
+    right.set(title=f"The map ({orientation}): {(cells >= 0).sum()} cores", xticks=[], yticks=[])
     return Picture(f"mismatch_{name}", f"Slide {name} and its map.", figure)
 
 
@@ -85,12 +81,14 @@ def ion_images(features: list[str], classes: dict[str, np.ndarray]) -> Picture:
     """`classes` has the images (feature, core, y, x) of each class, NaN off the tissue."""
     size = (2 + 4.2 * len(classes), 0.6 + 0.62 * len(features))
     figure, axes = subplots(len(features), len(classes), size)
+    figure.get_layout_engine().set(wspace=0.1)
     for row, line in enumerate(np.reshape(axes, (len(features), -1))):
         low, high = np.nanquantile(np.concatenate([c[row] for c in classes.values()]), [0.02, 0.98])
         for each, (name, images) in zip(line, classes.items(), strict=True):
             each.imshow(np.hstack(images[row]), vmin=low, vmax=high, interpolation="nearest")
             each.set(xticks=[], yticks=[], frame_on=False, title=shorten(name) if not row else "")
-        line[0].set_ylabel(shorten(features[row], 32), rotation=0, ha="right", va="center", size=9)
+        label = "\n".join(shorten(text, 32) for text in features[row].splitlines())
+        line[0].set_ylabel(label, rotation=0, ha="right", va="center", size=9)
     caption = (
         "Ion images of the most important peaks, in cores of up to eight patients per class, "
         "taken evenly through the cohort. A row shares one scale; yellow is high."

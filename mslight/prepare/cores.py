@@ -124,14 +124,16 @@ def _match_discs(image: np.ndarray, diameter: float) -> np.ndarray:
         return xy
     strength = height / np.quantile(height, 0.5, weights=height**2, method="inverted_cdf")
     noise = 1.3 * np.median(np.abs(np.diff(image))) / diameter  # of a mean over a disc
-    kept = (strength > FAINT) & (height > 5 * noise) & ~_on_streak(response, xy, diameter)
+    kept = (strength > FAINT) & (height > 7 * noise) & ~_on_streak(response, xy, diameter)
     xy, strength = xy[kept], strength[kept]
     _check_count(len(xy))
     grid = fit_grid(xy)
     on_grid = (grid.misfit < OFF_GRID) & grid.placed()
     for lines in grid.line.T:
         count = np.bincount(lines)[lines]  # a few specks do not make a row
-        on_grid &= (np.bincount(lines, strength > CLEAR)[lines] > 0) | (count > 0.6 * count.max())
+        on_grid &= (np.bincount(lines, strength > CLEAR)[lines] > 0) | (
+            count > 0.6 * count.max(initial=0)
+        )
     return xy[(strength > CLEAR) | on_grid]
 
 

@@ -9,26 +9,28 @@ SEARCH_DA = 0.45  # any wider would reach the next isotope
 STRONGEST = 30  # peaks that are absent would only add noise
 
 
-def estimate_drift(block: list[Spectra], references: np.ndarray, mz: np.ndarray) -> np.ndarray:
-    """The shift in ppm at each of `mz`; NaN if the reference peaks do not agree on one."""
+def estimate_drift(
+    block: list[Spectra], references: np.ndarray, mz: np.ndarray, profile: bool
+) -> np.ndarray | None:
+    """The shift in ppm at each of `mz`; None if the reference peaks do not agree on one."""
     search = np.minimum(references * SEARCH_PPM * 1e-6, SEARCH_DA)
-    found, height = _locate(block, references, search)
+    found, height = _locate(block, references, search, profile)
     strong = np.argsort(-height)[:STRONGEST]
     strong = strong[height[strong] > 0.02 * height.max()]
     if len(strong) < 3:
-        return np.full(len(mz), np.nan)
+        return None
     at, search = references[strong], search[strong]
     ppm = (found[strong] / at - 1) * 1e6
     slope = _median_slope(at, ppm) if len(at) >= 8 else 0.0
     level = np.median(ppm - slope * at)
     agree = np.abs(ppm - slope * at - level) * 1e-6 * at < 0.15 * search
     if agree.sum() < max(3, 0.6 * len(at)):
-        return np.full(len(mz), np.nan)
+        return None
     return level + slope * np.clip(mz, at[agree].min(), at[agree].max())
 
 
 def _locate(
-    block: list[Spectra], references: np.ndarray, search: np.ndarray
+    block: list[Spectra], references: np.ndarray, search: np.ndarray, profile: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The centre and height of the tallest peak near each reference."""
     mz = np.concatenate([spectra.mz for spectra in block])
@@ -36,6 +38,10 @@ def _locate(
     nearest = np.searchsorted((references[1:] + references[:-1]) / 2, mz)
     near = np.abs(mz - references[nearest]) <= search[nearest]
     mz, intensity, nearest = mz[near], intensity[near], nearest[near]
+    if profile:  # a baseline would pull every centre to the middle of its window
+        baseline = np.full(len(references), np.inf)
+        np.minimum.at(baseline, nearest, intensity)
+        intensity = intensity - baseline[nearest]
     apex = np.zeros(len(references))
     np.maximum.at(apex, nearest, intensity)
     weight = np.maximum(intensity - apex[nearest] / 3, 0)  # the top of the peak only

@@ -51,7 +51,7 @@ def pick_peaks(
     smooth = ndimage.gaussian_filter1d(total, BINS_PER_TOLERANCE / 2)
     noise = np.median(np.abs(total - smooth))
     peaks, shape = signal.find_peaks(
-        smooth, distance=2 * BINS_PER_TOLERANCE, prominence=5 * noise, wlen=25 * margin
+        smooth, distance=2 * BINS_PER_TOLERANCE, prominence=10 * noise, wlen=25 * margin
     )
     if not len(peaks):
         raise InputError("No peak stands out in the slides' mean spectrum. Give data.peaks.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -57,11 +58,12 @@ def read_slide(
     tic, drift = np.zeros(len(cube)), np.full(len(cube), np.nan, np.float32)
     known, ppm, repeats = np.unique(references), np.zeros(len(mz)), (share < 1).any()
     for pixels, block in file.blocks():
-        if len(known) and np.isfinite(estimate := estimate_drift(block, known, mz)).all():
+        estimate = estimate_drift(block, known, mz, file.profile) if len(known) else None
+        if estimate is not None:
             ppm = estimate  # otherwise the last estimate stands
             drift[cell[pixels]] = np.median(ppm)
-        centre = mz * (1 + ppm * 1e-6)
-        sums = np.concatenate([_sum_windows(s, centre - width, centre + width) for s in block])
+        edges = _edges(mz * (1 + ppm * 1e-6), width)
+        sums = np.concatenate([_sum_windows(spectra, edges) for spectra in block])
         if repeats:
             sums *= share[pixels, None]
             np.add.at(cube, cell[pixels], sums[:, :-1])
@@ -77,7 +79,8 @@ def read_slide(
 
 def half_widths(mz: np.ndarray, tolerance: float, unit: str) -> np.ndarray:
     """The tolerance in Da at each m/z."""
-    if unit.lower() not in ("da", "ppm") or isinstance(tolerance, str) or not tolerance > 0:
+    positive = isinstance(tolerance, Real) and float(tolerance) > 0
+    if str(unit).lower() not in ("da", "ppm") or not positive:
         raise InputError(
             f"A tolerance of {tolerance} {unit} cannot be used. Give a number above 0 as "
             "data.tolerance, and Da or ppm as data.unit."
@@ -128,10 +131,16 @@ def _place_pixels(
     return cell, 1 / count[inverse], (height, width)
 
 
-def _sum_windows(spectra: Spectra, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """(pixel, window + 1): the sum within each window, then that of the whole spectrum."""
+def _edges(centre: np.ndarray, width: np.ndarray) -> np.ndarray:
+    """Each window's start and end in turn, and last those of the whole spectrum."""
+    windows = np.c_[centre - width, np.nextafter(centre + width, np.inf)]
+    return np.r_[windows.ravel(), -np.inf, np.inf]
+
+
+def _sum_windows(spectra: Spectra, edges: np.ndarray) -> np.ndarray:
+    """(pixel, window)."""
     pixels, points = spectra.intensity.shape
-    running = np.zeros((pixels, points + 1))
-    np.cumsum(spectra.intensity, 1, np.float64, running[:, 1:])
-    start, stop = spectra.mz.searchsorted(low), spectra.mz.searchsorted(high, "right")
-    return np.concatenate([running[:, stop] - running[:, start], running[:, -1:]], 1)
+    ends = spectra.mz.searchsorted(edges)
+    padded = np.zeros((pixels, points + 1))  # reduceat takes no index past the last point
+    padded[:, :-1] = spectra.intensity
+    return np.add.reduceat(padded, ends, 1)[:, ::2] * (ends[1::2] > ends[::2])

@@ -11,7 +11,7 @@ from mslight.cache import Cache
 from mslight.errors import InputError, listing
 from mslight.io.imzml import find_ibd
 from mslight.io.sheet import Sheet
-from mslight.io.tma_map import grid_places
+from mslight.io.tma_map import grid_places, map_cells
 from mslight.prepare.cores import estimate_diameter, find_centres
 from mslight.prepare.grid import fit_grid
 from mslight.prepare.map_fit import MapMismatch, fit_map
@@ -38,6 +38,10 @@ class Survey:
     # Once matched, for each centre: its position in `sheet`, or -1.
     entry: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     sheet: Sheet | None = None
+
+    def binning(self, diameter: float) -> int:
+        """How many pixels a side become one, for cores to be about `diameter` wide."""
+        return max(1, round(self.diameter / diameter))
 
 
 def cached_mean_spectrum(path: Path, **settings: Any) -> dict[str, np.ndarray]:
@@ -102,15 +106,13 @@ def check_places(sheet: Sheet) -> None:
 
 def match_sheet(survey: Survey, sheet: Sheet, orientation: str) -> None:
     """Tie centres to the rows of the slide's sheet. Raises MapMismatch rather than guess."""
-    places, xy = grid_places(sheet), given_centres(sheet) - survey.origin
+    xy = given_centres(sheet) - survey.origin
     by_hand = np.flatnonzero(np.isfinite(xy).all(1))
     entry = np.full(len(survey.centres), -1)
     if not len(sheet):
         raise MapMismatch("no cores were found")
     if len(by_hand) < len(sheet):
-        cells, listed = np.full(places.max(0), -1), np.flatnonzero(places.all(1))
-        cells[tuple(places[listed].T - 1)] = listed
-        entry = fit_map(fit_grid(survey.centres), cells, orientation)
+        entry = fit_map(fit_grid(survey.centres), map_cells(sheet), orientation)
         entry[np.isin(entry, by_hand)] = -1
     if len(by_hand):
         # Cores that the sheet does not name stay, so that their pixels go to no neighbour.
@@ -153,7 +155,7 @@ def cut_cores(
     cube = slide["cube"]
     cube /= divisor(cube, slide["tic"], normalize, is_matrix)[..., None]
     owner = core_masks(survey.tissue, survey.measured, survey.centres, survey.diameter)
-    size, binning = round(1.4 * diameter), max(1, round(survey.diameter / diameter))
+    size, binning = round(1.4 * diameter), survey.binning(diameter)
     cores = {
         int(row): cut_core(cube, owner, core, survey.centres[core], size, binning)
         for core, row in enumerate(survey.entry)
