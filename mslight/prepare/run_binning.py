@@ -12,7 +12,7 @@ from mslight.io.runs.arrays import decode_peaks
 from mslight.io.runs.reader import Batch, Run, check_run_path, naming, open_run
 from mslight.io.runs.stream import is_gzipped
 
-BATCH = 30_000  # points binned at once, few enough to stay in the processor's cache
+BATCH = 40_000  # points binned at once, few enough to stay in the processor's cache
 TASK = 1_500_000  # points sent to a worker at once
 WORTH_SHARING = 100 << 20  # bytes; a smaller run is done before workers have started
 
@@ -83,9 +83,7 @@ def _bin_here(
         mz /= step
         cell = spare.view(np.int64)
         cell[:] = np.clip(mz, 0, width - 1, out=mz)
-        end = 0
-        for row, count in enumerate(points):
-            cell[end : (end := end + count)] += row * width
+        cell += np.repeat(np.arange(len(batch)) * width, points)
         spectra = np.bincount(cell, intensity, len(batch) * width).reshape(-1, width)
         yield np.array(indices), spectra[:, 1:-1].astype(np.float32)
 

@@ -93,7 +93,7 @@ def rasterize(
     for indices, spectra in binned(run, used, columns, mz_range, jobs):
         for at, spectrum in zip(line[indices].tolist(), spectra, strict=True):
             lines[at] += spectrum
-    if not images.any():
+    if not any(image.any() for image in images):
         raise InputError(
             f"{run.path} has no signal between m/z {mz_range[0]:g} and {mz_range[1]:g}. "
             "Check the file and mz_range."
@@ -128,5 +128,5 @@ def _finish(image: np.ndarray, scans: np.ndarray, reduce: str) -> None:
     reach = 5 * np.median(np.diff(filled)) if len(filled) > 1 else len(rows)
     source = np.where(abs(nearest - rows) <= reach, nearest, rows)
     if reduce == "sum":
-        image /= np.maximum(np.bincount(source, minlength=len(rows)), 1)[:, None]
-    image[:] = image[source]
+        image /= np.bincount(source, minlength=len(rows)).clip(1).astype(np.float32)[:, None]
+    image[scans == 0] = image[source[scans == 0]]

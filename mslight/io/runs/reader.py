@@ -55,17 +55,16 @@ class Run:
                     yield self._batch(file, part)
 
     def _batch(self, file: BinaryIO, indices: np.ndarray) -> Batch:
-        scans = self.scans[indices]
-        encoding, start, length = np.moveaxis(scans["arrays"], -1, 0)
-        first = int(start[encoding >= 0].min())
+        places = self.scans["arrays"][indices].tolist()
+        first = min(at for encoding, at, _ in places[0] if encoding >= 0)
         file.seek(first)
-        data = memoryview(file.read(int((start + length).max()) - first))
+        data = memoryview(file.read(max(at + n for _, at, n in places[-1]) - first))
         arrays = [
             [(self.encodings[e], data[at - first : at - first + n]) for e, at, n in both if e >= 0]
-            for both in scans["arrays"].tolist()
+            for both in places
         ]
         numbers = (indices + self.first).tolist()
-        return list(zip(numbers, scans["points"].tolist(), arrays, strict=True))
+        return list(zip(numbers, self.scans["points"][indices].tolist(), arrays, strict=True))
 
 
 def check_run_path(path: Path) -> None:
@@ -105,13 +104,13 @@ def _index(path: Path, spectra: Iterable[Spectrum], tuned: bool) -> Run:
         for kind, time, points, arrays in spectra:
             if kind.level and points and (time != time or not arrays):
                 raise InputError("it lacks its time, its m/z array or its intensity array")
-            numbers.extend((kinds.setdefault(kind, len(kinds)), time, points * (kind.level > 0)))
+            row = [kinds.setdefault(kind, len(kinds)), time, points if kind.level > 0 else 0]
             for encoding, text in arrays:
                 start, length = text if tuned else (0, len(text))
-                numbers.extend((encodings.setdefault(encoding, len(encodings)), start, length))
+                row += encodings.setdefault(encoding, len(encodings)), start, length
                 if not points and length > 100:  # An empty array may hold a placeholder.
                     raise InputError("it has peaks but declares none")
-            numbers.extend((-1, 0, 0) * (2 - len(arrays)))
+            numbers.fromlist(row + [-1, 0, 0] * (2 - len(arrays)))
             place[0] += 1
     table = np.frombuffer(numbers).reshape(-1, 9)
     scans = unstructured_to_structured(table, SCAN)

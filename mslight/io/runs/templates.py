@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
 
 from mslight.io.runs import terms
 from mslight.io.runs.arrays import Encoding
@@ -81,7 +82,7 @@ class Template:
         self._points = roles.index("points")
         self._time = roles.index("time") if "time" in roles else None
         self._id = roles.index("id") if "id" in roles else None
-        self._settings = [index for index, role in enumerate(roles) if not role]
+        self._is_setting = [not role for role in roles]
         self._meaning = lru_cache(maxsize=4096)(self._interpret)
         timed = self.tags[self.slots[self._time][0]].attributes if self._time is not None else {}
         self._unit = terms.term(timed)[1]
@@ -98,10 +99,9 @@ class Template:
                 return None
             values += found.groups()
             places.append((offset + start, end - start))
-        function = (
-            0 if self._id is None else terms.waters_function(values[self._id].decode("latin-1"))
-        )
-        kind, arrays = self._meaning(tuple([values[i] for i in self._settings]), function)
+        waters = self._id is not None and b"function" in values[self._id]
+        function = terms.waters_function(values[self._id].decode("latin-1")) if waters else 0
+        kind, arrays = self._meaning(tuple(compress(values, self._is_setting)), function)
         if self._time is None or not kind.level:
             time = float("nan")
         elif self.format == "mzML":
@@ -114,8 +114,7 @@ class Template:
     def _interpret(
         self, settings: Sequence[bytes], function: int
     ) -> tuple[Kind, Sequence[tuple[Encoding, int]]]:
-        for slot, value in zip(self._settings, settings, strict=True):
-            tag, key = self.slots[slot]
+        for (tag, key), value in zip(compress(self.slots, self._is_setting), settings, strict=True):
             self.tags[tag].attributes[key] = value.decode("latin-1")
         if self.format == "mzML":
             return _mzml(self.tags, self.groups, function)

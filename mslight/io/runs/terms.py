@@ -86,7 +86,7 @@ def mzml_time(term: Term | None) -> float:
 
 
 def waters_function(spectrum_id: str) -> int:
-    found = re.search(r"\bfunction=(\d{1,6})\b", spectrum_id) if "function" in spectrum_id else None
+    found = re.search(r"\bfunction=(\d{1,6})\b", spectrum_id)
     return int(found[1]) if found else 0
 
 
