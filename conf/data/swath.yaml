@@ -11,7 +11,10 @@ max_peaks: 100000 # the strongest are kept
 keep_images: null # in the cache, for other encoders; by default, if they come to under 2 GB
 jobs: null # runs read at once; by default, one per core
 table: null # proteins or peptides, scored on the same splits for comparison
-features: null # which of its columns, if the sheet is the table
+features: null # these four say how to read it, as in table.yaml
+measure: null
+samples_in: null
+decimal: null
 # The encoder runs while the data are read, so its keys are passed on.
 encoder: ${model.encoder}
 pretrained: ${model.pretrained}

@@ -1,6 +1,5 @@
 """Raw LC-MS runs: encoded images for the network, and aligned peaks for the direct path."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
@@ -13,7 +12,7 @@ import pandas as pd
 from mslight.datamodules.base import CohortDataModule
 from mslight.datamodules.swath_runs import PROFILE, CachedRuns
 from mslight.datamodules.table import TableDataModule
-from mslight.errors import InputError, listing
+from mslight.errors import InputError
 from mslight.evaluate.baselines import Baseline, Grid
 from mslight.io.files import write_csv
 from mslight.io.sheet import Sheet
@@ -26,12 +25,12 @@ from mslight.prepare.run_channels import Channel
 from mslight.prepare.run_cohort import (
     RunAxes,
     check_alike,
-    merge_coeluting,
     typical_run,
     usual_scheme,
 )
+from mslight.prepare.run_findings import merge_coeluting, run_notes, run_table
 from mslight.prepare.run_images import check_image_settings
-from mslight.prepare.run_peaks import PeakLevels
+from mslight.prepare.run_peaks import PeakLevels, soft_scaling
 from mslight.prepare.run_views import RunSummary
 from mslight.prepare.scaling import Scaling
 from mslight.progress import track
@@ -61,6 +60,9 @@ class SwathDataModule(CohortDataModule):
         jobs: int | None = None,
         table: str | Path | None = None,
         features: str | Sequence[str] | None = None,
+        measure: str | None = None,
+        samples_in: str | None = None,
+        decimal: str | None = None,
         encoder: str = "resnet50",
         pretrained: bool = True,
         weights: str | Path | None = None,
@@ -78,13 +80,10 @@ class SwathDataModule(CohortDataModule):
             )
         limits = [float(mz) for mz in mz_range]
         self.imaging = {"size": shape, "mz_range": limits, "reduce": reduce, "levels": levels}
-        self.align, self.max_peaks, self.keep_images, self.jobs = (
-            align,
-            max_peaks,
-            keep_images,
-            jobs,
-        )
-        self.table, self.table_features = table, features
+        self.align, self.max_peaks = align, max_peaks
+        self.keep_images, self.jobs = keep_images, jobs
+        self.table, reading = table, {"samples_in": samples_in, "decimal": decimal}
+        self._table_options = {"features": features, "measure": measure, **reading}
         self._build = partial(
             FrozenEncoder, encoder, pooling=pooling, grid=grid, stage=stage, pixels=pixels
         )
@@ -110,7 +109,8 @@ class SwathDataModule(CohortDataModule):
         check_alike(
             runs.files, self.summaries, scheme or usual_scheme(self.summaries), self.restored
         )
-        self._note_runs(sheet)
+        usual = self.axes.time_range if self.restored else None
+        self.notes += run_notes(sheet.text("sample"), self.summaries, usual)
         self.coarse = np.array([runs.views(row, "coarse")["coarse"].ravel() for row in rows])
         nothing = np.zeros((len(self.summaries[0].channels), 0), np.float32)
         self.vectors = np.array([runs.vectors(row) if self.encoder else nothing for row in rows])
@@ -137,29 +137,11 @@ class SwathDataModule(CohortDataModule):
         )
         return found
 
-    def _note_runs(self, sheet: Sheet) -> None:
-        samples = sheet.text("sample")
-        notes = Counter(note for summary in self.summaries for note in summary.notes)
-        for note, count in notes.most_common(3):
-            named = [s for s, run in zip(samples, self.summaries, strict=True) if note in run.notes]
-            self.notes.append(
-                f"{'Every run' if count == len(sheet) else listing(named, 3)}: {note}"
-            )
-        if len(notes) > 3:
-            self.notes.append("Other runs have like notes; mslight-prepare lists them in runs.csv.")
-        lengths = np.array([np.ptp(summary.time_range) for summary in self.summaries])
-        usual = np.ptp(self.axes.time_range) if self.restored else np.median(lengths)
-        if (odd := abs(lengths - usual) > 0.2 * usual).any():
-            self.notes.append(
-                f"Runs far from the usual {usual / 60:.1f} minutes, stretched to that length: "
-                f"{listing(samples[odd])}. Check that they used the same gradient."
-            )
-
     def _read_table(self, sheet: Sheet) -> None:
         """Proteins or peptides, as a yardstick. QC and blank runs need not be in the table."""
         self.proteins = TableDataModule(
             samples=self.samples, columns=self.columns, table=self.table,
-            features=self.table_features, normalize="quantile", coeluting=False,
+            normalize="quantile", coeluting=False, **self._table_options,
         )  # fmt: skip
         self.proteins.purpose = "prepare"
         self.proteins.measure(sheet.where(is_study(sheet)))
@@ -171,12 +153,10 @@ class SwathDataModule(CohortDataModule):
     def fit(self, rows: np.ndarray) -> None:
         self.peak_levels = PeakLevels.fit(self.areas[rows], self.axes.apex)
         self.logs = self.peak_levels(self.areas, self.axes.apex)
-        self.scalings = {
-            "peaks": _soft_scaling(self.logs[rows]),
-            "coarse": _soft_scaling(self.coarse[rows]),
-            "vectors": _soft_scaling(self.vectors[rows]),
-        }
-        self.low, self.span = self.vectors[rows].min(axis=0), np.ptp(self.vectors[rows], axis=0)
+        vectors = self.vectors[rows]
+        self.low, self.span = vectors.min(axis=0), np.ptp(vectors, axis=0)
+        training = {"peaks": self.logs[rows], "coarse": self.coarse[rows], "vectors": vectors}
+        self.scalings = {name: soft_scaling(values) for name, values in training.items()}
         self._fitted, self._shares = rows, None
         if self.proteins:
             self.proteins.fit(self._table_row[rows])
@@ -205,7 +185,9 @@ class SwathDataModule(CohortDataModule):
 
         def min_max(rows: np.ndarray) -> np.ndarray:
             varies = self.span > 0
-            return (self.vectors[rows][:, varies] - self.low[varies]) / self.span[varies]
+            scaled = self.vectors[rows][:, varies]
+            scaled -= self.low[varies]  # in place, as a large cohort's vectors take a gigabyte
+            return np.divide(scaled, self.span[varies], out=scaled)
 
         offered = super().baselines() | {"coarse_image": Baseline("logistic", image)}
         for method, grid in PAPER_HEADS.items():
@@ -265,13 +247,7 @@ class SwathDataModule(CohortDataModule):
     # The report, and mslight-prepare.
 
     def describe(self) -> str:
-        aligned = "aligned in time to the most typical run" if self.align else "not aligned in time"
-        peaks = (
-            f"{self.axes.describe()} The images were {aligned}, and the areas of "
-            f"{len(self.axes.peaks):,} peaks of their mean were corrected for sensitivity, logged "
-            "and standardised; these are the values. The window scheme, the typical run and the "
-            "peak list were fixed once for the cohort, without labels."
-        )
+        peaks = self.axes.describe(self.align)
         if self.encoder is None:
             return peaks
         return (
@@ -300,7 +276,7 @@ class SwathDataModule(CohortDataModule):
     def importance_pictures(self, importance: pd.DataFrame) -> list[Picture]:
         names, rows = list(importance["feature"][:8]), self.labelled
         columns = pd.Index(self.features()["feature"]).get_indexer(names)
-        short = [f"{n + 1}: m/z {name.partition('m/z ')[2]}" for n, name in enumerate(names)]
+        short = draw.short_names(importance[:8])
         return [
             draw.feature_map(importance[:20], self.runs.profile(self.typical), self.axes),
             feature_strips(self.values(rows)[:, columns], short, self.sheet.text("label")[rows]),
@@ -312,20 +288,9 @@ class SwathDataModule(CohortDataModule):
         names = [draw.file_name(row, sample) for row, sample in enumerate(samples)]
         for row, name in enumerate(track(names, "Drawing runs")):
             self._run_picture(row, name).save(folder / "images")
-        minutes = np.array([summary.time_range for summary in self.summaries]) / 60
-        runs = {"sample": samples, "picture": [f"images/{name}.png" for name in names]}
-        runs |= {"first_minute": minutes[:, 0].round(2), "last_minute": minutes[:, 1].round(2)}
-        runs["median_shift_seconds"] = (np.median(self.shifts, 1) * self.axes.row_seconds).round(1)
-        runs["notes"] = [" ".join(summary.notes) for summary in self.summaries]
-        write_csv(pd.DataFrame(runs), folder / "runs.csv")
+        runs = run_table(self.summaries, self.shifts * self.axes.row_seconds)
+        files = pd.DataFrame({"sample": samples, "picture": [f"images/{n}.png" for n in names]})
+        write_csv(files.join(runs), folder / "runs.csv")
         channels = [{"channel": str(c), **c._asdict()} for c in self.axes.channels]
         write_csv(pd.DataFrame(channels), folder / "channels.csv")
         write_csv(self.features(), folder / "features.csv")
-
-
-def _soft_scaling(training: np.ndarray) -> Scaling:
-    """z-scores, damped where the spread is small: empty parts of an image must not be blown up."""
-    mean, spread = training.mean(axis=0), training.std(axis=0)
-    varies = spread > 1e-5 * np.abs(mean)
-    damping = 0.5 * np.median(spread[varies]) if varies.any() else 0
-    return Scaling(mean, np.where(varies, np.hypot(spread, damping), np.inf).astype(np.float32))

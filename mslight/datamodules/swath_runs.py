@@ -81,10 +81,10 @@ class CachedRuns:
         self.cache.folder.mkdir(parents=True, exist_ok=True)
         needed = runs * (size * keep + 1.25 * min(size / 4, PROFILE_CELLS))
         if needed > (free := shutil.disk_usage(self.cache.folder).free):
+            remedy = "Set data.keep_images=false, or point" if keep else "Point"
             raise InputError(
                 f"The cache in {self.cache.folder} needs {needed / 1e9:.1f} GB for these runs, and "
-                f"{free / 1e9:.1f} GB are free. {'Set data.keep_images=false, or p' if keep else 'P'}"
-                "oint MSLIGHT_CACHE at a larger disk."
+                f"{free / 1e9:.1f} GB are free. {remedy} MSLIGHT_CACHE at a larger disk."
             )
 
     def _fill(

@@ -43,7 +43,6 @@ class FrozenEncoder:
         with torch.random.fork_rng(devices=[]):  # Untrained weights too are the same each time.
             torch.manual_seed(0)
             self.network: Any = load_backbone(name, pretrained, weights).eval()
-            self.mix = torch.randn(8192, GRID_MAPS) if pooling == "grid" else torch.zeros(0, 0)
         if not hasattr(self.network, "pretrained_cfg"):
             raise InputError(f"model.encoder={name} is not a timm model. See timm.list_models().")
         self.name, self.pooling, self.grid, self.stage = name, pooling, tuple(grid), stage
@@ -52,15 +51,14 @@ class FrozenEncoder:
         try:
             self.network.requires_grad_(False)
             probe = torch.zeros(1, 3, self.pixels, self.pixels)
-            if pooling == "grid":
-                self.mix = self.mix[: self._maps(self.network, probe).shape[1]].clone()
-            else:
-                self.network(probe)
+            maps = self._forward(self.network, probe)
         except (AttributeError, AssertionError, IndexError, RuntimeError) as error:
             raise InputError(
                 f"{name} cannot run at {self.pixels} pixels with {pooling} pooling ({error}). "
                 "Set model.pixels=null, another model.stage, or model.pooling=global."
             ) from None
+        mixed = (maps.shape[1], GRID_MAPS) if pooling == "grid" else (0, 0)
+        self.mix = torch.randn(mixed, generator=torch.Generator().manual_seed(0))
         self._runners: dict[torch.device, nn.Module] = {}
 
     def describe(self) -> str:
@@ -116,13 +114,15 @@ class FrozenEncoder:
             x = (x - mean) / std
         x = x.contiguous(memory_format=torch.channels_last)
         with torch.autocast(x.device.type, torch.float16, enabled=self._halves(x.device)):
-            found = network(x) if self.pooling == "global" else self._maps(network, x)
+            found = self._forward(network, x)
         if self.pooling == "global":
             return found.float()
         cells = functional.adaptive_avg_pool2d(found.float(), self.grid)
         return (cells.permute(0, 2, 3, 1) @ self.mix.to(x.device)).flatten(1)
 
-    def _maps(self, network: Any, x: Tensor) -> Tensor:
+    def _forward(self, network: Any, x: Tensor) -> Tensor:
+        if self.pooling == "global":
+            return network(x)
         options = {"indices": [self.stage], "intermediates_only": True, "stop_early": True}
         return network.forward_intermediates(x, **options)[0]
 

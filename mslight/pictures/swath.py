@@ -18,6 +18,13 @@ def file_name(row: int, sample: str) -> str:
     return f"{row + 1:03d}_" + re.sub(r"[^\w-]+", "_", sample)[:60]
 
 
+def short_names(top: pd.DataFrame) -> list[str]:
+    """Ranked peaks, named to fit above a small panel."""
+    mz, minutes = ((top[f"{x}_low"] + top[f"{x}_high"]) / 2 for x in ("mz", "minutes"))
+    places = enumerate(zip(mz, minutes, strict=True), 1)
+    return [f"{rank}: m/z {x:.0f}, {y:.1f} min" for rank, (x, y) in places]
+
+
 def _show(axis: Any, image: np.ndarray, times: Sequence[float], mz: Sequence[float]) -> None:
     """Drawn a little wider than they are, or single columns would vanish."""
     logs = np.log1p(image / usual_signal(image))

@@ -13,8 +13,6 @@ from mslight.prepare.run_channels import Channel, scheme_difference
 from mslight.prepare.run_views import RunSummary, edges
 
 Scheme = tuple[list[Channel], list[str]]  # the channels, and whether each is centroided
-MERGED = 500  # leading peaks among which fragments of one compound are sought
-TOGETHER = 0.7  # the correlation within classes that joins them
 
 
 @dataclass
@@ -65,12 +63,16 @@ class RunAxes:
         )
         return frame
 
-    def describe(self) -> str:
+    def describe(self, aligned: bool) -> str:
         windows = sum(channel.level > 1 for channel in self.channels)
+        timing = "aligned in time to the most typical run" if aligned else "not aligned in time"
         return (
             f"Each run was binned into images of {self.size[0]} times by {self.size[1]} m/z "
             f"({self.mz_range[0]:g}-{self.mz_range[1]:g}): {len(self.channels) - windows} for MS1 "
-            f"and {windows} for isolation windows."
+            f"and {windows} for isolation windows. The images were {timing}, and the areas of "
+            f"{len(self.peaks):,} peaks of their mean were corrected for sensitivity, logged "
+            "and standardised; these are the values. The window scheme, the typical run and the "
+            "peak list were fixed once for the cohort, without labels."
         )
 
 
@@ -114,35 +116,3 @@ def _difference(run: RunSummary, scheme: Scheme) -> str:
         if ours and theirs and ours != theirs:
             return f"{ours} spectra in place of {theirs} spectra"
     return scheme_difference(run.channels, scheme[0])
-
-
-def merge_coeluting(
-    importance: pd.DataFrame, axes: RunAxes, values: np.ndarray, labels: np.ndarray
-) -> pd.DataFrame:
-    """One row for the peaks of a window that elute together and rise and fall together.
-
-    They are a compound's fragments or isotopes, and would otherwise crowd out all else.
-    """
-    index = pd.Index(axes.features["feature"]).get_indexer(importance["feature"][:MERGED])
-    channel, apex = axes.peaks[index, 0], axes.apex[index]
-    centred = values[:, index]
-    for label in set(labels):  # Any two markers correlate through the class; that does not count.
-        centred[labels == label] -= centred[labels == label].mean(axis=0)
-    centred /= np.linalg.norm(centred, axis=0) + 1e-9
-    alike = (channel[:, None] == channel) & (abs(apex[:, None] - apex) <= 1)
-    alike &= centred.T @ centred > TOGETHER
-    lead = np.arange(len(importance))
-    for row in range(len(index)):
-        if lead[row] == row:
-            free = alike[row] & (lead[: len(index)] == np.arange(len(index)))
-            lead[row + np.flatnonzero(free[row:])] = row
-    merged = lead != np.arange(len(lead))
-    others = importance[merged]
-    ranges = pd.Series([f"{f.mz_low:.1f}-{f.mz_high:.1f}" for f in others.itertuples()], dtype=str)
-    table = importance[~merged].assign(
-        importance=importance["importance"].groupby(lead).sum(),
-        top_ten=importance["top_ten"].groupby(lead).max(),
-        coeluting_mz=ranges.groupby(lead[merged]).agg("; ".join),
-    )
-    table = table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
-    return table.assign(rank=table.index + 1, coeluting_mz=table["coeluting_mz"].fillna(""))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from mslight.prepare.scaling import Scaling
+
 FOOT = 0.45  # a peak ends at this share of its height, on the square-root scale
 LONGEST = 12  # rows to either side of the apex
 BLOCKS = 8  # stretches of the gradient, each with a sensitivity of its own
@@ -72,3 +74,11 @@ class PeakLevels:
             gain = np.interp(apex, times, [np.median(ratios[b]) for b in blocks]) if blocks else 0
             logs[row] = np.log1p(run / np.exp(gain) / self.floor)
         return logs
+
+
+def soft_scaling(training: np.ndarray) -> Scaling:
+    """z-scores, damped where the spread is small: empty parts of an image must not be blown up."""
+    mean, spread = training.mean(axis=0), training.std(axis=0)
+    varies = spread > 1e-5 * np.abs(mean)
+    damping = 0.5 * np.median(spread[varies]) if varies.any() else 0
+    return Scaling(mean, np.where(varies, np.hypot(spread, damping), np.inf).astype(np.float32))

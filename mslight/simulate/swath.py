@@ -78,6 +78,24 @@ def simulate_swath(
     return {"samples": str(folder / "samples.csv")}
 
 
+def count_planted(peaks: pd.DataFrame, truth: pd.DataFrame, slack: float = 1.5) -> int:
+    """How many peptides of truth.csv have a fragment among these rows of importance.csv.
+
+    Times there are those of the typical run, so they may be off by `slack` minutes.
+    """
+    found = 0
+    for _, peptide in truth.iterrows():
+        near = (peaks["window_low"] < peptide["window"]) & (
+            peaks["window_high"] > peptide["window"]
+        )
+        near &= peaks["minutes_low"] - slack < peptide["minutes"]
+        near &= peaks["minutes_high"] + slack > peptide["minutes"]
+        mz = peptide.filter(like="fragment").to_numpy()
+        low, high = peaks.loc[near, ["mz_low", "mz_high"]].to_numpy().T[..., None]
+        found += ((low <= mz) & (mz <= high)).any()
+    return int(found)
+
+
 def draw_peptides(rng: np.random.Generator, count: int, windows: int) -> Peptides:
     window = rng.integers(windows, size=count)
     return Peptides(

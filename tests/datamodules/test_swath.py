@@ -1,0 +1,217 @@
+"""From simulated raw runs to scores, a saved model and new calls."""
+
+import os
+import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import timm
+import torch
+from pytorch_lightning import Trainer
+
+import mslight
+from mslight import InputError
+from mslight.cache import Cache
+from mslight.datamodules import swath_runs
+from mslight.datamodules.swath import SwathDataModule
+from mslight.models.encoder import FrozenEncoder
+from mslight.models.encoder_head import EncoderHead
+from mslight.simulate.swath import count_planted, simulate_swath
+
+SIMULATION = {"windows": 2, "cycles": 80, "peptides": 300, "fold_change": 3.0}
+ENCODER = {"encoder": "test_resnet", "pretrained": False, "pixels": 32, "grid": [2, 2]}
+SMALL = ["data.size=[128,256]", "data.jobs=1", "trainer.max_epochs=2"]
+SMALL += [f"model.{key}={value}".replace(" ", "") for key, value in ENCODER.items()]
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    """train.csv and new.csv, of 36 and 8 patients."""
+    folder = tmp_path_factory.mktemp("swath")
+    simulate_swath(folder, seed=1, patients=44, **SIMULATION)
+    sheet = pd.read_csv(folder / "samples.csv")
+    sheet[:36].to_csv(folder / "train.csv", index=False)
+    sheet[36:].to_csv(folder / "new.csv", index=False)
+    return folder
+
+
+def train(cohort, output, *words):
+    return mslight.train([*words, *SMALL, f"data.samples={cohort}/train.csv", f"output={output}"])
+
+
+@pytest.fixture(scope="module")
+def run(cohort):
+    return train(
+        cohort, cohort / "run", "experiment=swath", "cv.folds=3", "baselines=[coarse_image]"
+    )
+
+
+def sheet_of(files, folder):
+    names = [Path(file).stem for file in files]
+    sheet = {"sample": names, "patient": names, "label": np.resize(["a", "b"], len(files))}
+    pd.DataFrame(sheet | {"file": files}).to_csv(folder / "sheet.csv", index=False)
+    return folder / "sheet.csv"
+
+
+def data_module(samples, **options):
+    return SwathDataModule(samples=samples, size=(128, 256), jobs=1, **ENCODER | options)
+
+
+@pytest.fixture
+def few(cohort):
+    return sorted(cohort.glob("*.mzML"))[:4]
+
+
+@pytest.fixture
+def fresh_cache(tmp_path, monkeypatch):
+    monkeypatch.setitem(os.environ, "MSLIGHT_CACHE", str(tmp_path / "cache"))
+    return Cache().folder
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """Grows by one for each run that is encoded."""
+    calls, real = [], FrozenEncoder.__call__
+    monkeypatch.setattr(FrozenEncoder, "__call__", lambda *args: calls.append(1) or real(*args))
+    return calls
+
+
+def test_a_signal_in_the_fragments_is_found_with_ms2_and_not_without(cohort, run):
+    words = ["experiment=swath", "cv.folds=3", "baselines=[]", "data.levels=ms1"]
+    alone = train(cohort, cohort / "ms1", *words)
+    assert run.metrics["models"]["network"]["auc"]["value"] > 0.95
+    assert alone.metrics["models"]["network"]["auc"]["value"] < 0.8  # chance, in 36 patients
+
+
+def test_importance_names_the_planted_peptides(cohort, run):
+    top = pd.read_csv(run.output / "importance.csv")[:20]
+    truth = pd.read_csv(cohort / "truth.csv")
+    assert top["feature"][0].startswith("MS2 window 4")
+    assert count_planted(top, truth) >= 8
+    assert count_planted(top, truth.assign(minutes=truth["minutes"] + 5)) <= 2
+
+
+def test_a_moved_model_calls_raw_files_offline(cohort, run, tmp_path, fresh_cache, monkeypatch):
+    shutil.copytree(run.output / "model", tmp_path / "moved")
+    create = timm.create_model
+    fetched = []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *args, **options: fetched.append(args))
+    monkeypatch.setattr(
+        timm, "create_model", lambda n, **o: fetched.extend([n] * o["pretrained"]) or create(n, **o)
+    )
+    model = mslight.load_model(tmp_path / "moved")
+    model.content["data"]["options"]["pretrained"] = True
+    calls, new = model.predict(cohort / "new.csv"), pd.read_csv(cohort / "new.csv")
+    assert list(calls["predicted"]) == list(new["label"])
+    assert not fetched and calls["unlike_training"].sum() <= 1
+    alone = model.predict(sheet_of([cohort / new["file"][3]], tmp_path))
+    assert alone["p_case"][0] == pytest.approx(calls["p_case"][3], abs=1e-5)
+
+
+def test_the_published_recipe_with_a_table_and_a_classical_head(cohort, tmp_path):
+    sheet = pd.read_csv(cohort / "train.csv")
+    proteins = np.random.default_rng(0).lognormal(10, 0.3, (len(sheet), 20))
+    proteins[sheet["label"] == "case", :3] *= 4
+    table = pd.DataFrame(proteins, sheet["sample"], [f"P{n}" for n in range(20)])
+    table[::-1].T.to_csv(tmp_path / "proteins.csv", index_label="protein")
+    words = ["experiment=swath_paper", "baselines=[encoder_svm]", "save=encoder_svm"]
+    run = train(cohort, tmp_path / "run", *words, f"data.table={tmp_path}/proteins.csv")
+    tested = run.predictions.groupby("model")["sample"].agg(frozenset)
+    assert tested["table_logistic"] == tested["encoder_svm"]
+    assert run.metrics["models"]["table_logistic"]["auc"]["value"] > 0.95
+    assert (run.output / "model/estimator.skops").exists()
+    calls = mslight.load_model(run.output).predict(cohort / "new.csv")
+    assert len(calls) == 8 and calls["p_case"].between(0, 1).all() and calls["p_case"].std() > 0
+
+
+@pytest.mark.parametrize("hidden", [None, 4])
+def test_a_plain_trainer_fits_the_head_and_leaves_the_encoder(cohort, run, tmp_path, hidden):
+    data = data_module(cohort / "train.csv")
+    data.setup()
+    before = {key: value.copy() for key, value in data.encoder.state().items()}
+    model = EncoderHead(hidden, **data.shapes)
+    Trainer(max_epochs=2, barebones=True, default_root_dir=tmp_path).fit(model, datamodule=data)
+    data.encoder(np.ones((2, 32, 32), np.float32), torch.device("cpu"))
+    assert model.last.weight.any()
+    assert any("running_mean" in key for key in before)
+    np.testing.assert_equal(data.encoder.state(), before)
+
+
+def test_two_jobs_encode_each_run_once_and_a_third_reads_nothing(
+    few, tmp_path, fresh_cache, encoded, monkeypatch
+):
+    sheet = sheet_of(few, tmp_path)
+    weights = tmp_path / "weights.pt"  # Threads would share the seed of untrained ones.
+    torch.save(timm.create_model("test_resnet").state_dict(), weights)
+    jobs = [data_module(sheet, weights=weights) for _ in range(3)]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(SwathDataModule.load, jobs[:2]))
+    for name in ("ProcessPoolExecutor", "open_run", "find_shifts"):
+        monkeypatch.delattr(swath_runs, name)
+    jobs[2].load()
+    assert len(encoded) == len(few)
+    np.testing.assert_array_equal(jobs[0].vectors, jobs[2].vectors)
+
+
+def test_the_cache_goes_by_content(few, run, tmp_path, encoded):
+    copy = Path(shutil.copy(few[0], tmp_path / "copy.mzML"))
+    data = data_module(sheet_of([copy, *few[1:]], tmp_path))
+    data.load()
+    assert not encoded
+    shutil.copy(few[1], copy)
+    data.load()
+    np.testing.assert_array_equal(data.vectors[0], data.vectors[1])
+
+
+def test_bad_runs_are_all_listed_once_the_others_are_cached(few, tmp_path, fresh_cache):
+    (tmp_path / "cut.mzML").write_bytes(few[0].read_bytes()[:50_000])
+    (tmp_path / "text.mzML").write_text("not a run")
+    files = [tmp_path / "cut.mzML", *few[:2], tmp_path / "text.mzML"]
+    with pytest.raises(InputError, match="2 of 4 files") as error:
+        data_module(sheet_of(files, tmp_path), keep_images=False).load()
+    assert "cut.mzML" in str(error.value) and "text.mzML" in str(error.value)
+    kinds = sorted(entry.parent.name for entry in fresh_cache.glob("*/*.npz"))
+    assert kinds == ["run-vectors"] * 2 + ["run-views"] * 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('value="437.5"', 'value="440.0"', "427.5-452.5 in place of MS2 window 425-450"),
+        ("MS:1000127", "MS:1000128", "profile spectra in place of centroid"),
+        ("MS:1000130", "MS:1000129", "MS1 negative in place of MS1"),
+    ],
+)
+def test_a_run_of_another_scheme_is_refused_by_name(few, run, tmp_path, old, new, cause):
+    odd = tmp_path / "odd.mzML"
+    odd.write_text(few[0].read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"odd.mzML has .*{cause}") as error:
+        data_module(sheet_of([odd, *few[1:]], tmp_path)).load()
+    assert few[1].name not in str(error.value)
+    with pytest.raises(InputError, match=f"training runs:\n.*odd.mzML has .*{cause}"):
+        mslight.load_model(run.output).predict(sheet_of([odd], tmp_path))
+
+
+def test_disk_space_is_checked_first(few, tmp_path, fresh_cache, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1_000_000))
+    with pytest.raises(InputError, match="keep_images=false"):
+        data_module(sheet_of(few, tmp_path)).load()
+    assert not list(fresh_cache.glob("*/*.npz"))
+
+
+def test_prepare_draws_every_run_without_labels(few, run, tmp_path):
+    pd.DataFrame({"sample": ["a/b", "=1"], "file": few[:2]}).to_csv(tmp_path / "s.csv", index=False)
+    data = data_module(tmp_path / "s.csv")
+    data.load("prepare")
+    data.fit(data.study)
+    data.export(tmp_path)
+    runs = pd.read_csv(tmp_path / "runs.csv")
+    assert [(tmp_path / picture).stat().st_size > 10_000 for picture in runs["picture"]] == [
+        True
+    ] * 2
+    assert list(pd.read_csv(tmp_path / "channels.csv")["centre"]) == [0, 412.5, 437.5]
