@@ -1,6 +1,6 @@
 """Score the TMA recipes and baselines on simulated studies whose signal is or is not spatial.
 
-    python benchmarks/tma_accuracy.py [--seeds 2] [--signals level patches rim] [--recipes tma]
+    python benchmarks/tma_accuracy.py [--seeds 1] [--studies level rim] [--recipes tma]
 
 Each study has 160 patients in duplicate and 60 peaks, ten of them planted. Half of the patients are
 tested, the same half for every model. Figures are means over the seeds, per patient.
@@ -16,14 +16,23 @@ from pathlib import Path
 import pandas as pd
 
 import mslight
-from mslight.simulate.tma import SIGNALS, simulate_tma
+from mslight.simulate.tma import simulate_tma
 
+# The signal, and its size in standard deviations between patients.
+STUDIES = {
+    "level": ("level", 0.6),
+    "patches": ("patches", 0.6),
+    "rim": ("rim", 0.6),
+    "clear_patches": ("patches", 2.0),
+    "clear_rim": ("rim", 2.0),
+}
 VOTES = ["pixel_logistic", "pixel_forest", "pixel_xgboost", "pixel_mlp"]
 RECIPES = {
     "tma": [f"baselines=[logistic,logistic_spatial,{','.join(VOTES)}]"],
-    "light mNet alone": ["baselines=[logistic]", "model.direct=null"],
+    # The direct path sees only the mean spectrum, so all that is spatial must come from mNet.
+    "no_summaries": ["baselines=[logistic]", "data.spatial=false"],
     # The model of tma_paper, on the cores that the other recipes see.
-    "published mNet": [
+    "published_mnet": [
         "baselines=[logistic]",
         "model=mnet",
         "data.log=false",
@@ -35,8 +44,9 @@ RECIPES = {
 COMMON = ["experiment=tma", "cv=holdout", "cv.test_size=0.5", "save=logistic"]
 
 
-def score(folder: Path, signal: str, seed: int, recipes: list[str]) -> list[dict]:
-    files = simulate_tma(folder, seed, patients=160, slides=4, signal=signal, pitch=11.5)
+def score(folder: Path, study: str, seed: int, recipes: list[str]) -> list[dict]:
+    signal, effect = STUDIES[study]
+    files = simulate_tma(folder, seed, 160, slides=4, signal=signal, effect=effect, pitch=11.5)
     planted, rows = pd.read_csv(folder / "truth.csv")["mz"], []
     for number, recipe in enumerate(recipes):
         output = folder / f"run{number}"
@@ -45,7 +55,7 @@ def score(folder: Path, signal: str, seed: int, recipes: list[str]) -> list[dict
             run = mslight.train([*COMMON, *RECIPES[recipe], *given, f"output='{output}'"])
         found = planted.isin(pd.read_csv(output / "importance.csv")["mz"][:20]).sum()
         for name, scores in run.metrics["models"].items():
-            row = {"signal": signal, "auc": scores["auc"]["value"]}
+            row = {"study": study, "auc": scores["auc"]["value"]}
             row["brier"] = scores["brier"]["value"]
             if name == "network":
                 rows.append(row | {"model": recipe, "planted in top 20": found})
@@ -56,18 +66,17 @@ def score(folder: Path, signal: str, seed: int, recipes: list[str]) -> list[dict
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--signals", nargs="+", choices=SIGNALS, default=SIGNALS[:3])
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
     options, rows = parser.parse_args(), []
     for seed in range(1, options.seeds + 1):
-        for signal in options.signals:
+        for study in options.studies:
             with tempfile.TemporaryDirectory() as folder:
                 os.environ["MSLIGHT_CACHE"] = folder
-                rows += (new := score(Path(folder), signal, seed, options.recipes))
-            aucs = ", ".join(f"{row['model']} {row['auc']:.2f}" for row in new)
-            print(f"{signal}, seed {seed}: {aucs}", flush=True)
-    means = pd.DataFrame(rows).groupby(["model", "signal"], sort=False).mean()
+                rows += (new := score(Path(folder), study, seed, options.recipes))
+            print(f"seed {seed}", pd.DataFrame(new).round(3).to_string(na_rep=""), flush=True)
+    means = pd.DataFrame(rows).groupby(["model", "study"], sort=False).mean()
     print(means.unstack().round(3).to_string(na_rep=""))
 
 

@@ -42,7 +42,7 @@ def list_all_cores(survey: Survey, sheet: Sheet) -> Sheet:
     found = pd.DataFrame({"row": row, "column": column, "x": x, "y": y})[grid.placed()]
     found = found.sort_values(["row", "column"]).astype(str)
     frame = found.assign(sample="", file=sheet.text("file")[0], batch=sheet.text("batch")[0])
-    return replace(sheet, frame=frame.set_axis(sheet.frame.index.repeat(len(frame))), separator=",")
+    return replace(sheet, frame=frame.set_axis([sheet.frame.index[0]] * len(frame)), separator=",")
 
 
 def placed_rows(survey: Survey, name: str) -> pd.DataFrame:

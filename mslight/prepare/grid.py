@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 OFF_GRID = 0.38  # pitches from a line, beyond which a core could belong to the next one
+SECTOR_GAP = 1.4  # pitches between lines, beyond which the two sides may be out of step
 NEW_LINE = 0.68  # lines are never closer than this
 
 
@@ -16,6 +17,7 @@ class Grid:
     line: np.ndarray  # (core, 2), the core's line on each axis, from 0
     positions: list[np.ndarray]  # for each axis, where its lines lie, in pitches
     misfit: np.ndarray  # (core,), distance from its place in pitches
+    place: np.ndarray  # (core, 2), in pitches along each axis, before any bend is taken out
 
     def numbers(self) -> np.ndarray:
         """(core, 2): row and column from 1. A gap with room for a lost line skips a number."""
@@ -29,12 +31,33 @@ class Grid:
         _, first = np.unique(self.line[order], axis=0, return_index=True)
         return np.isin(np.arange(len(order)), order[first])
 
+    def strain(self) -> np.ndarray:
+        """(core,): pitches from its place on one smooth grid through all the cores.
+
+        Where cores are sparse, a few can follow each other onto the next line, and each then fits
+        its neighbours well. Only the whole slide shows it.
+        """
+        u, v = (self.place - self.place.mean(0)).T / (np.ptp(self.place, axis=0)[:, None] + 1)
+        found = []
+        for axis, across in enumerate((v, u)):
+            sector = np.cumsum(np.r_[0, np.diff(self.positions[1 - axis]) > SECTOR_GAP])
+            groups = self.line[:, axis], sector[self.line[:, 1 - axis]]
+            offsets = [np.eye(group.max() + 1)[group] for group in groups]
+            design = np.column_stack([*offsets, across, across**2, u * v])
+            weight = np.ones(len(u))
+            for _ in range(20):  # reweighted, to least absolute deviations
+                fit = np.linalg.lstsq(design * weight[:, None], self.place[:, axis] * weight)[0]
+                off = np.abs(design @ fit - self.place[:, axis])
+                weight = np.maximum(off, 0.05) ** -0.5
+            found.append(off)
+        return np.max(found, 0)
+
 
 def fit_grid(xy: np.ndarray) -> Grid:
     """Grow the grid from its middle. Each core is judged after the bend of its neighbours."""
     count = len(xy)
     if count < 2:
-        return Grid(np.zeros((count, 2), int), [np.zeros(count)] * 2, np.zeros(count))
+        return Grid(np.zeros((count, 2), int), [np.zeros(count)] * 2, np.zeros(count), xy)
     place = np.linalg.solve(_lattice(xy).T, xy.T).T[:, ::-1]
     distance = np.linalg.norm(place[:, None] - place, axis=2)
     seed = _most_regular(place, distance)
@@ -64,7 +87,7 @@ def fit_grid(xy: np.ndarray) -> Grid:
                 members = np.array(anchors)[line[anchors, axis] == line[core, axis]]
                 lines[axis][line[core, axis]] = straight[members, axis].mean()
     rank = [np.argsort(np.argsort(positions))[line[:, a]] for a, positions in enumerate(lines)]
-    return Grid(np.stack(rank, 1), [np.sort(positions) for positions in lines], misfit)
+    return Grid(np.stack(rank, 1), [np.sort(positions) for positions in lines], misfit, place)
 
 
 def _on_lines(lines: list[list[float]], line: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ OUTSIDE = 3.0  # a core on no row or column of the map
 GAP = 4.0  # a gap that only one of slide and map has
 MARGIN = 3.0
 SLACK = 0.22  # pitches by which the distance between two lines may be off
+STRAIN = 0.5  # pitches off the smooth grid, beyond which a core is left out
 SPECKS = 3  # so many cores in a line may all be debris
 BEAM, KEPT = 100, 25
 
@@ -55,11 +56,11 @@ class _Way:
 
 def fit_map(grid: Grid, cells: np.ndarray, orientation: str = "as_drawn") -> np.ndarray:
     """The map's entry for each core, or -1. `cells` (row, column) holds entries, -1 where blank."""
-    sure = grid.placed() & (grid.misfit <= OFF_GRID)
-    listed, found = int((cells >= 0).sum()), int(sure.sum())
-    if not found:
+    if not len(grid.line):
         raise MapMismatch("no cores were found")
-    if (~sure).sum() > max(2, 0.1 * len(sure)):
+    sure = grid.placed() & (grid.misfit <= OFF_GRID) & (grid.strain() <= STRAIN)
+    listed, found = int((cells >= 0).sum()), int(sure.sum())
+    if not found or (~sure).sum() > max(2, 0.1 * len(sure)):
         raise MapMismatch(f"{(~sure).sum()} of {len(sure)} cores lie between rows or columns")
     turned = ORIENTATIONS[orientation](cells)
     best, *rivals = _ways(grid, sure, turned, KEPT)

@@ -163,7 +163,7 @@ def _write_tables(folder: Path, cores: pd.DataFrame, case: np.ndarray, study: _S
     cores["patient"] = [f"simulated_{n + 1:03}" if n >= 0 else "simulated_liver" for n in person]
     cores["label"] = np.where(person < 0, "", np.where(case[person], "case", "control"))
     cores["role"] = np.where(person < 0, "qc", "sample")
-    cores[["x", "y"]] += ORIGIN
+    cores[["x", "y"]] += np.array(ORIGIN)
     sheet = ["sample", "patient", "label", "role", "file", "row", "column"]
     write_csv(cores[sheet], folder / "samples.csv")
     write_csv(cores[[*sheet, "x", "y", "lost"]], folder / "true_cores.csv")

@@ -151,3 +151,15 @@ def test_a_turned_map_is_noticed_and_can_be_set(orientation):
 def test_another_slides_map_is_refused():
     with pytest.raises(MapMismatch, match="48 cores in 6 rows"):
         fit_map(fit_grid(lay_out(np.ones((6, 8)))), numbered(np.ones((4, 5), bool)))
+
+
+def test_cores_that_slip_onto_the_next_row_are_left_out(shared):
+    """On this sparse, distorted slide, a corner's cores can each fit their neighbours wrongly."""
+    xy = pd.read_csv(shared / "tma/slides/ABC_104_1_009_1.csv").to_numpy()
+    grid = fit_grid(xy)
+    cells = np.full(grid.numbers().max(0), -1)
+    cells[tuple(grid.numbers().T - 1)] = range(len(xy))
+    corner = (grid.line[:, 0] < 5) & (grid.line[:, 1] == 0)
+    grid.line[corner, 0] += 1
+    entry = fit_map(grid, cells)
+    assert (entry[corner] == -1).all() and (entry[~corner] == np.flatnonzero(~corner)).mean() > 0.95
