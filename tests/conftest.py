@@ -1,11 +1,22 @@
+import logging
 import os
+import subprocess
+import sys
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+# Tests run side by side, a core each.
+for library in ("OMP", "OPENBLAS", "MKL"):
+    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
+
+QUICK = ["cv.folds=3", "trainer.max_epochs=2", "baselines=[logistic]", "importance.seeds=1",
+         "importance.top_ten=false", "trainer.accelerator=cpu"]  # fmt: skip
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +31,59 @@ def shared():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["MSLIGHT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def serum(tmp_path_factory):
+    """The folder of a simulated peak table: 31 patients in triplicate, with QC injections."""
+    from mslight.simulate.barcode import simulate_barcode
+
+    folder = tmp_path_factory.mktemp("serum")
+    simulate_barcode(folder, patients=31, peaks=60, replicates=3, effect=2.0)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def quick(serum):
+    """The words of a small run on `serum`. Given ones replace those with the same key."""
+
+    def words(*given):
+        data = [f"data.samples={serum / 'samples.csv'}", f"data.table={serum / 'peaks.csv'}"]
+        by_key = {
+            word.partition("=")[0]: word for word in ["experiment=gel", *data, *QUICK, *given]
+        }
+        if by_key.get("cv", "cv=kfold") != "cv=kfold":
+            del by_key["cv.folds"]
+        return list(by_key.values())
+
+    return words
+
+
+@pytest.fixture(scope="session")
+def trained(quick, tmp_path_factory):
+    import mslight
+
+    output = tmp_path_factory.mktemp("trained")
+    return mslight.train(quick(f"output={output}", "data.covariates=[age,sex]"))
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Run a console script in `tmp_path`, and give its status and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.root, "handlers", [])  # Hydra sets its own
+
+    def run(name, *words, new_process=False):
+        if new_process:
+            script = Path(sys.executable).with_name(name)
+            done = subprocess.run([script, *words], capture_output=True, text=True, timeout=600)
+            return done.returncode, done.stdout + done.stderr
+        monkeypatch.setattr(sys, "argv", [name, *words])
+        status = 0
+        try:
+            entry_points(group="console_scripts")[name].load()()
+        except SystemExit as stop:
+            status = stop.code
+        return status, "".join(capsys.readouterr())
+
+    return run

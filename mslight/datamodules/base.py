@@ -210,7 +210,7 @@ class CohortDataModule(LightningDataModule):
             options = {"sampler": DistributedSampler(rows, seed=torch.initial_seed() % 2**31)}
         # While fitting, the classifier already holds what it needs of the values.
         collate = partial(self.batch, values=part == "test")
-        return DataLoader(rows, self.batch_size, collate_fn=collate, **options)
+        return DataLoader(rows, batch_size=self.batch_size, collate_fn=collate, **options)
 
     def train_dataloader(self) -> DataLoader:
         return self._loader("train", shuffle=True)

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
+from sklearn import config_context
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -33,6 +34,7 @@ GRIDS: dict[str, Grid] = {
     "xgboost": {"max_depth": [2, 4]},
 }
 _IGNORE_ROTATION = ("logistic", "plsda", "svm")
+_WHILE_TUNING = {"forest": {"n_estimators": 60}}  # else the forest takes most of a small run
 _TRUSTED = ["sklearn.tree._tree.Tree"]  # besides what skops itself trusts
 
 
@@ -93,7 +95,8 @@ class Baseline:
         seed: int,
     ) -> tuple[tuple[float, float], dict[str, Any], float, np.ndarray]:
         """Held-out AUC, then log loss to break ties; and the calibration found on the way."""
-        scores = [_scores(self._fit(settings, x[f], labels[f], seed), x[h]) for f, h in parts]
+        quick = _WHILE_TUNING.get(self.method, {}) | settings
+        scores = [_scores(self._fit(quick, x[f], labels[f], seed), x[h]) for f, h in parts]
         held = np.concatenate([part for _, part in parts])
         slope, bias, loss = calibrate(np.vstack(scores), labels[held], groups[held])
         areas = [
@@ -104,7 +107,10 @@ class Baseline:
 
     def _fit(self, settings: dict[str, Any], x: np.ndarray, labels: np.ndarray, seed: int) -> Any:
         estimator = make_estimator(self.method, seed, **settings)
-        with warnings.catch_warnings(action="ignore"):  # poor corners of a grid do not converge
+        # Poor corners of a grid do not converge; checking the settings of each tree is slow.
+        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
+            warnings.resetwarnings()
+            warnings.simplefilter("ignore")
             if self.method != "plsda":
                 return estimator.fit(x, labels, sample_weight=balanced_weights(labels))
             rank = np.linalg.matrix_rank((x - x.mean(axis=0))[:200, :2000])
@@ -151,4 +157,4 @@ def _scores(estimator: Any, x: np.ndarray) -> np.ndarray:
     if hasattr(estimator, "decision_function"):
         margin = estimator.decision_function(x).astype(np.float64)
         return np.c_[-margin, margin] / 2 if margin.ndim == 1 else margin
-    return np.log(estimator.predict_proba(x).astype(np.float64) + 1e-3)
+    return np.log(estimator.predict_proba(x).astype(np.float64) + 0.01)

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
+from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from mslight.errors import InputError
@@ -109,11 +109,9 @@ def _excel_text(value: object) -> str:
 
 
 def _read_text(content: bytes, name: str) -> list[Cells]:
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    text = str(match)
-    if match is None or "\0" in text:
+    # In a fixed order, after any byte-order mark: a statistical guess misreads short UTF-8 files.
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{name} is not text or a workbook. Save it as CSV (UTF-8) or XLSX.")
     csv.field_size_limit(2**24)  # MS-DIAL keeps whole spectra in a cell
     try:

@@ -1,0 +1,65 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mslight import InputError
+from mslight.datamodules.table import TableDataModule
+from mslight.evaluate import checks
+from mslight.run.screening import screen
+
+
+def findings(folder, **options):
+    data = TableDataModule(
+        samples=folder / "samples.csv", table=next(folder.glob("table.*")), **options
+    )
+    data.load()
+    data.fit(data.labelled)
+    return {finding.code: finding.message for finding in screen(data)}
+
+
+@pytest.mark.parametrize(
+    "cohort", ["urine_sex", "lcms_qc", "ovarian_glycans", "prostate_gels", "scallop_gels"]
+)
+def test_clean_cohorts_raise_nothing(shared, cohort):
+    assert not findings(shared / "cohorts" / cohort)
+
+
+def test_class_equals_gel_date(shared):
+    assert "batch_confounded" in findings(shared / "cohorts/bladder_gels")
+
+
+def test_undeclared_replicates_are_named(shared):
+    folder = shared / "cohorts/ovarian_glycans"
+    message = findings(folder, columns={"patient": "sample"})["duplicate_samples"]
+    patient = pd.read_csv(folder / "samples.csv", index_col="sample")["patient"]
+    first, second = message.split(": ")[1].split(", ")[0].split(" and ")
+    assert patient[first] == patient[second]
+
+
+def cohort(labels):
+    ids = np.arange(len(labels))
+    return pd.DataFrame({"label": labels, "group": ids, "sample": ids.astype(str), "batch": ""})
+
+
+def test_identical_samples_join_their_patients():
+    values = np.random.default_rng(0).normal(size=(40, 50))
+    values[7] = values[30]
+    groups, found = checks.duplicate_samples(values, cohort(["a", "b"] * 20))
+    assert groups[7] == groups[30] and len(set(groups)) == 39
+    assert "7 and 30" in found[0].message
+
+
+def test_injection_order_confounds_only_when_classes_are_run_apart():
+    frame, rng = cohort(["a"] * 20 + ["b"] * 20), np.random.default_rng(0)
+    assert checks.batch_confounded(frame, np.arange(40.0))
+    assert not any(
+        checks.batch_confounded(frame, rng.permutation(40.0 - np.arange(40))) for _ in range(10)
+    )
+
+
+def test_a_copy_of_the_label_stops_the_run_and_a_perfect_marker_does_not():
+    labels = np.arange(40) % 2
+    marker = np.random.default_rng(0).normal(10 + 8 * labels)
+    checks.stop_if_label_in_features(marker[:, None], labels, ["marker"])
+    with pytest.raises(InputError, match="label_in_features: 'code' restates"):
+        checks.stop_if_label_in_features(np.c_[marker, labels + 1], labels, ["marker", "code"])

@@ -1,0 +1,66 @@
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mslight import InputError
+from mslight.io.files import atomic, read_csv, write_csv
+from mslight.io.sheet import read_sheet
+from mslight.prepare.cohort import choose_classes
+
+
+def sheet(tmp_path, text, **columns):
+    (tmp_path / "samples.csv").write_text(text, encoding="utf-8")
+    return read_sheet(tmp_path / "samples.csv", columns)
+
+
+def test_a_sheet_as_a_spreadsheet_saves_it(tmp_path):
+    text = "\ufeffMy study;;\n;;\n SAMPLE ;Diagnose;Patient\n007;NA;1.10\n;;\n7;None;1.1\n"
+    frame = sheet(tmp_path, text, label="diagnose").frame
+    assert frame[["sample", "label", "patient"]].values.tolist() == [
+        ["007", "NA", "1.10"],
+        ["7", "None", "1.1"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("sample,label\na,x\nb,y\n", "data.columns.patient=sample"),
+        ("sample,label,patient\na,x,1\na,y,2\n", "'a' is on rows 2, 3"),
+        ("sample,label,patient\na,x,1\nb,y,\n", "row 3: patient is empty"),
+        ("sample,label,patient\na,x,P1\nb,y,p1\n", "differ only in letter case"),
+        ("sample,label,patient\na,x,1\nb,x,2\n", "Two are needed"),
+        ("sample,label,patient,role\na,x,1,pool\n", "row 2: role is 'pool'"),
+    ],
+)
+def test_faults_name_the_row_and_the_remedy(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        choose_classes(sheet(tmp_path, text), None, None)
+
+
+def test_a_class_from_the_command_line_arrives_as_a_number(tmp_path):
+    found = sheet(tmp_path, "sample,label\na,1.10\nb,2\n", patient="sample")
+    assert choose_classes(found, None, 1.1) == (["1.10", "2"], "1.10")
+
+
+@given(st.lists(st.text("=+-@'1a\",é", min_size=1, max_size=5), min_size=1, unique=True))
+def test_ids_never_open_as_formulas_and_come_back_whole(ids):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "samples.csv")
+        write_csv(pd.DataFrame({"sample": ids, "label": "x"}), path)
+        for cell in pd.read_csv(path, dtype=str, keep_default_na=False)["sample"]:
+            assert cell[0] not in "=+-@" or not cell[1:].strip("1")  # a plain number is harmless
+        assert read_csv(path, ("sample",))["sample"].tolist() == ids
+        assert list(read_sheet(path).text("sample")) == ids
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "result").write_text("old")
+    with pytest.raises(OSError), atomic(tmp_path / "result") as partial:
+        partial.write_text("ha")
+        raise OSError
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
