@@ -6,6 +6,7 @@ from typing import Any
 
 from mslight.errors import InputError
 from mslight.run.inputs import input_paths
+from mslight.run.quiet import quiet
 
 
 def check_inputs(config: dict[str, Any], training: bool) -> None:
@@ -32,7 +33,8 @@ def _check_sheet(data: dict[str, Any], training: bool) -> None:
     from mslight.io.sheet import read_sheet
     from mslight.prepare.cohort import choose_classes
 
-    sheet = read_sheet(str(data["samples"]), data.get("columns"))
+    with quiet():
+        sheet = read_sheet(str(data["samples"]), data.get("columns"))
     if training:
         choose_classes(sheet, data.get("classes"), data.get("positive"))
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,15 @@ from mslight.evaluate.baselines import GRIDS, Baseline
 from mslight.evaluate.splits import Fold, Holdout
 from mslight.io.sheet import Sheet, read_sheet
 from mslight.pictures.figure import Picture
-from mslight.prepare.cohort import choose_classes, covariate, is_study
+from mslight.prepare.cohort import choose_classes, class_numbers, covariate, is_study
 from mslight.prepare.scaling import Scaling
 
 
 class CohortDataModule(LightningDataModule):
     """A sheet and its measurements. `rows` are always positions in `self.sheet`."""
+
+    # Arguments that describe the training files or the training run, not next month's.
+    TRAINING_ONLY: ClassVar[tuple[str, ...]] = ("columns", "classes", "positive", "covariates")
 
     def __init__(
         self,
@@ -135,7 +138,7 @@ class CohortDataModule(LightningDataModule):
         self.sheet = self.measure(sheet)
         self.sheet.require("sample")
         self.study = np.flatnonzero(is_study(self.sheet))
-        self.labels = pd.Index(self.classes, dtype=object).get_indexer(self.sheet.text("label"))
+        self.labels = class_numbers(self.sheet.text("label"), self.classes, purpose == "predict")
         self.labelled = self.study[self.labels[self.study] >= 0]
         # The sides of a split: patients, joined later where they share a measurement.
         self.groups = pd.factorize(self.sheet.text("patient"), sort=True)[0]

@@ -25,6 +25,8 @@ MIN_PRESENT = 0.1  # share of training samples in which a feature must be seen
 class TableDataModule(CohortDataModule):
     """The network's input is the standardised vector itself. conf/data/table.yaml has the keys."""
 
+    TRAINING_ONLY = (*CohortDataModule.TRAINING_ONLY, "decimal", "samples_in")
+
     def __init__(
         self,
         table: str | Path | None = None,

@@ -115,6 +115,8 @@ def _feature_rows(at: Location) -> tuple[np.ndarray, list[str], list[str]]:
     footnote &= ~np.char.isdigit(cells.grid[:, 0].astype("U1"))  # a cut row, not a remark
     rows = np.flatnonzero((filled > 0) & ~footnote & (cells.grid != titles).any(axis=1))
     rows = rows[rows > at.line]
+    if len(rows) and not cells.grid[rows[0], 0] and not any(map(is_number, cells.grid[rows[0]])):
+        rows = rows[1:]  # units
     _check_widths(cells, at.line, rows, max(at.positions))
     names = _row_names(at, rows)
     flags = [c for c, title in enumerate(titles) if title.lower() in headers.DECOY_FLAGS]

@@ -59,6 +59,13 @@ def choose_classes(
     return classes, next((name for name in classes if not _CONTROL.fullmatch(name)), classes[-1])
 
 
+def class_numbers(labels: np.ndarray, classes: Sequence[str], any_case: bool) -> np.ndarray:
+    """Each label's position in `classes`, or -1. Exact spelling wins."""
+    numbers = {name: number for number, name in enumerate(classes)}
+    folded = {name.casefold(): number for name, number in numbers.items() if any_case}
+    return np.array([numbers.get(label, folded.get(label.casefold(), -1)) for label in labels], int)
+
+
 def _check_spelling(sheet: Sheet, role: str, remedy: str) -> None:
     """P01 and p01 as two patients would put one person on both sides of a split."""
     names = sheet.frame[role].drop_duplicates()

@@ -61,7 +61,7 @@ def _cautions(
             f"{listing(unusual)}."
         )
     labels = data.sheet.text("label")[data.study]
-    if len(unknown := labels[~np.isin(labels, ["", *model.classes])]):
+    if len(unknown := labels[(labels != "") & (data.labels[data.study] < 0)]):
         notes.append(
             f"Not scored: {len(unknown)} samples labelled {listing(np.unique(unknown))}; "
             f"the model's classes are {listing(model.classes)}."

@@ -44,8 +44,6 @@ OWN_CLASSES = (
     "mslight.models.mlp.IndependentMLP",
     "mslight.models.mnet.MNet",
 )
-# They describe the training files or the training run, not next month's.
-_TRAINING_ONLY = ("columns", "classes", "positive", "covariates", "decimal", "samples_in")
 
 
 def save_model(
@@ -60,7 +58,7 @@ def save_model(
     held_out = results.predictions[results.predictions["model"] == results.lead]
     scores = held_out[f"p_{data.positive}"].to_numpy()
     positive = (held_out["label"] == data.positive).to_numpy()
-    options = {k: v for k, v in recipe.data.keywords.items() if k not in _TRAINING_ONLY}
+    options = {k: v for k, v in recipe.data.keywords.items() if k not in data.TRAINING_ONLY}
     arrays: dict[str, np.ndarray] = {}
     content = {
         "format": FORMAT,

@@ -60,6 +60,11 @@ def test_ids_that_look_like_numbers_stay_apart(write):
     assert table["a"].tolist() == [4, 2, 1]
 
 
+def test_a_row_of_units_is_no_feature(write):
+    table = read_table(write("peak,rt,a,b\n,min,-,-\np,1.5,1,2\nq,2.5,3,4\n"), ["a", "b"])
+    assert list(table.columns) == ["p", "q"]
+
+
 def test_workbook(tmp_path):
     pd.DataFrame({"Sample": [7, 8], "a": [1.5, 2.5], "b": [3, 4]}).to_excel(
         tmp_path / "table.xlsx", index=False

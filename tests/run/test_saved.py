@@ -68,7 +68,10 @@ def test_a_moved_model_scores_an_external_cohort_in_a_new_process(
     trained, serum, command, tmp_path, predict
 ):
     shutil.copytree(trained.output / "model", tmp_path / "moved")
-    data = [f"data.samples={serum}/samples.csv", f"data.table={serum}/peaks.csv"]
+    (tmp_path / "labelled.csv").write_text(
+        (serum / "samples.csv").read_text().replace("case", "Case")
+    )
+    data = ["data.samples=labelled.csv", f"data.table={serum}/peaks.csv"]
     status, said = command(
         "mslight-predict", "model=moved", *data, "output=calls", new_process=True
     )
