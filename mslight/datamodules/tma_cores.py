@@ -67,7 +67,11 @@ class CoreCohort(CohortDataModule):
         self.peak_list, self.map, self.orientation = peaks, map, orientation
         self.n_peaks, self.drift, self.normalize = n_peaks, drift, normalize
         self.diameter, self.detector = diameter, detector
-        self.reading = {"tolerance": tolerance, "unit": unit, "check_uuid": check_uuid}
+        self.reading: dict[str, Any] = {
+            "tolerance": tolerance,
+            "unit": unit,
+            "check_uuid": check_uuid,
+        }
         self.duplicates = duplicates
         # Fixed for the cohort by `measure`, or by `restore`.
         self.peaks: pd.DataFrame = pd.DataFrame()
@@ -75,7 +79,12 @@ class CoreCohort(CohortDataModule):
 
     def measure(self, sheet: Sheet) -> Sheet:
         if self.map is not None:
-            sheet = cores_from_map(Path(self.map), sheet)
+            patients, sheet = sheet, cores_from_map(Path(self.map), sheet)
+            undrawn = ~patients.frame.index.isin(sheet.frame.index[is_study(sheet)])
+            self._note(
+                "Rows of the sheet whose patient is not in the map, left out",
+                patients.frame.index[undrawn & is_study(patients)],
+            )
             controls = np.unique(sheet.text("patient")[~is_study(sheet)])
             self._note("Ids in the map but not in the sheet, left out as controls", controls)
         slides = core_sheet.split_by_slide(sheet)

@@ -58,7 +58,7 @@ def cores_from_map(path: Path, patients: Sheet) -> Sheet:
                 f"{patients.path} lists {listing(rows[key][ids.duplicated()].unique())} twice for "
                 f"{file.name}. With data.map, give one row per patient and slide."
             )
-        drawn = _trim(_choose_worksheet(worksheets, file, set(ids)))
+        drawn = _trim(_choose_worksheet(worksheets, file, set(ids)), set(ids))
         row, column = np.nonzero(drawn != "")
         found = pd.Index(ids).get_indexer([text.casefold() for text in drawn[row, column]])
         cores = rows.iloc[found].drop(columns=["x", "y"], errors="ignore").astype(object)
@@ -93,10 +93,15 @@ def _choose_worksheet(worksheets: list[Cells], file: Path, ids: set[str]) -> Cel
     return choices[np.argmax(hits)]
 
 
-def _trim(cells: Cells) -> np.ndarray:
-    """The grid of ids, without margins, or the row and column numbers and all above them."""
+def _trim(cells: Cells, ids: set[str]) -> np.ndarray:
+    """The grid of ids, without margins, titles, or row and column numbers and all above them."""
     grid = cells.grid.copy()
     grid[np.isin(np.char.lower(grid.astype(str)), _BLANK)] = ""
+    for line in grid:
+        texts = [text for text in line if text]
+        if len(texts) > 1 or (texts and (texts[0].casefold() in ids or texts[0].isalnum())):
+            break  # a single word may be a control core
+        line[:] = ""
     grid = _crop(grid)
     for top, left in np.ndindex(min(len(grid), 5), min(grid.shape[1], 3)):
         if _counts_up(grid[top, left + 1 :]) and _counts_up(grid[top + 1 :, left]):

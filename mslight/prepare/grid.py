@@ -68,7 +68,7 @@ def fit_grid(xy: np.ndarray) -> Grid:
     while waiting.any():
         near = np.flatnonzero(waiting & (reach <= reach[waiting].min() + 1.5))
         bend = place[anchors] - _on_lines(lines, line[anchors])
-        weight = (distance[np.ix_(near, anchors)] + 0.5) ** -5
+        weight = (distance[near[:, None], anchors] + 0.5) ** -5
         straight[near] = place[near] - weight @ bend / weight.sum(1, keepdims=True)
         gaps = np.stack([np.abs(straight[near, a, None] - lines[a]).min(1) for a in (0, 1)], 1)
         doubt = np.where(gaps > NEW_LINE, 0.1 + np.abs(gaps - np.rint(gaps)) / 2, gaps).max(1)

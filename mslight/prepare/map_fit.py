@@ -4,6 +4,7 @@ Every plausible way of laying the map's rows and columns on the slide's is given
 is taken only if no way that gives some core another cell comes near it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
@@ -25,7 +26,7 @@ BEAM, KEPT = 100, 25
 Onto = tuple[tuple[int, ...], tuple[int, ...]]  # the map's row for each of the slide's; and column
 
 # What is done to the map, as drawn, to make it look like the picture of the slide.
-ORIENTATIONS = {
+ORIENTATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "as_drawn": lambda cells: cells,
     "flip_left_right": np.fliplr,
     "flip_up_down": np.flipud,

@@ -19,7 +19,8 @@ def mean_spectrum(
 ) -> dict[str, np.ndarray]:
     """`intensity` (summing to 1) on the shared axis, from its bin number `start` on."""
     file = ImzML(path, check_uuid)
-    bins, sums = np.zeros(0, np.int64), np.zeros(0)
+    bins: np.ndarray = np.zeros(0, np.int64)
+    sums: np.ndarray = np.zeros(0)
     for _, block in file.blocks(BLOCKS_SAMPLED):
         mz = np.concatenate([spectra.mz for spectra in block])
         intensity = np.concatenate([spectra.intensity.sum(0, np.float64) for spectra in block])
@@ -32,7 +33,7 @@ def mean_spectrum(
         raise InputError(f"{path} holds no signal. Export the slide again.")
     if int(bins[-1]) - int(bins[0]) > MAX_BINS:
         raise InputError(f"{path}: too wide an m/z range to pick peaks in. Give data.peaks.")
-    dense = np.bincount(bins - bins[0], sums)
+    dense: np.ndarray = np.bincount(bins - bins[0], sums)
     if file.profile:  # points further apart than bins would each look like a peak
         dense = np.interp(np.arange(bins[0], bins[-1] + 1), bins, sums)
     return {"start": bins[:1], "intensity": dense / dense.sum()}

@@ -54,7 +54,7 @@ def read_slide(
     check_normalization(normalize, is_matrix)
     file = ImzML(path, check_uuid)
     cell, share, shape = _place_pixels(file, len(mz), duplicates)
-    cube = np.zeros((shape[0] * shape[1], len(mz)), np.float32)
+    cube: np.ndarray = np.zeros((shape[0] * shape[1], len(mz)), np.float32)
     tic, drift = np.zeros(len(cube)), np.full(len(cube), np.nan, np.float32)
     known, ppm, repeats = np.unique(references), np.zeros(len(mz)), (share < 1).any()
     for pixels, block in file.blocks():

@@ -76,7 +76,7 @@ def survey_slide(
         raise InputError(f"{path}: {error}") from None
     images = (slide[name] for name in ("tissue", "measured", "drift", "origin"))
     tissue, measured, drift, origin = images
-    silent, polarity = ~slide["cube"].any((0, 1)), str(slide["polarity"])
+    silent, polarity = np.asarray(~slide["cube"].any((0, 1))), str(slide["polarity"])
     return Survey(path, tissue, measured, drift, origin, polarity, silent, diameter, centres)
 
 

@@ -71,6 +71,13 @@ def test_a_sheet_or_a_drawn_map_gives_every_core_its_label(study):
     assert set(by_map.cohort()["batch"]) == {"slide1", "slide2"}
 
 
+def test_a_patient_whom_the_map_lacks_is_named(study):
+    extra = (study / "patients.csv").read_text() + "typo,case,slide1.imzML\n"
+    (study / "extra.csv").write_text(extra)
+    notes = load(study, "extra.csv", map=study / "map.xlsx").notes
+    assert any(note.endswith("not in the map, left out (1): 26.") for note in notes)
+
+
 def test_a_slide_simulated_on_a_real_layout(shared, tmp_path):
     from mslight.prepare.grid import fit_grid
 

@@ -63,7 +63,12 @@ def test_real_map(shared, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["P1,p2,-\nliver,P2,P1\n", "Block 7,,,\n,1,2,3\nA,P1,P2,empty\nB,liver,P2,P1\n"]
+    "text",
+    [
+        "P1,p2,-\nliver,P2,P1\n",
+        "sep=,\nTMA block 7\n\nP1,P2,\nliver,P2,P1\n",
+        "Block 7,,,\n,1,2,3\nA,P1,P2,empty\nB,liver,P2,P1\n",
+    ],
 )
 def test_titles_and_line_numbers_are_not_cores(tmp_path, text):
     (tmp_path / "map.csv").write_text(text)
