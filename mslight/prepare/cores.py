@@ -124,17 +124,21 @@ def _match_discs(image: np.ndarray, diameter: float) -> np.ndarray:
         return xy
     strength = height / np.quantile(height, 0.5, weights=height**2, method="inverted_cdf")
     noise = 1.3 * np.median(np.abs(np.diff(image))) / diameter  # of a mean over a disc
-    kept = (strength > FAINT) & (height > 7 * noise) & ~_on_streak(response, xy, diameter)
+    kept = (strength > FAINT) & (height > 7 * noise)
     xy, strength = xy[kept], strength[kept]
     _check_count(len(xy))
+    # Cores that overlap look like a streak too, but share a row and a column with clear ones.
+    streak = _on_streak(response, xy, diameter)
+    clear = (strength > CLEAR) & ~streak
     grid = fit_grid(xy)
     on_grid = (grid.misfit < OFF_GRID) & grid.placed()
     for lines in grid.line.T:
         count = np.bincount(lines)[lines]  # a few specks do not make a row
-        on_grid &= (np.bincount(lines, strength > CLEAR)[lines] > 0) | (
-            count > 0.6 * count.max(initial=0)
+        beside = np.bincount(lines, clear)[lines]
+        on_grid &= np.where(
+            streak, beside >= 3, (beside > 0) | (count > 0.6 * count.max(initial=0))
         )
-    return xy[(strength > CLEAR) | on_grid]
+    return xy[clear | on_grid]
 
 
 def _on_streak(response: np.ndarray, xy: np.ndarray, diameter: float) -> np.ndarray:

@@ -92,6 +92,15 @@ def test_touching_cores_share_no_pixel():
     assert np.bincount(owner[owner >= 0]).min() > 30
 
 
+def test_overlapping_cores_are_kept_and_a_scratch_is_not():
+    xy = lay_out(np.ones((7, 8)), pitch=9.2)
+    image = np.pad(discs(xy, 10), ((0, 0), (0, 30)))
+    image[:, -15:-10] = 1
+    cores = find_cores(image, 10)
+    assert (cdist(xy, cores[["x", "y"]]).min(1) < 3).all()
+    assert not ((cores["x"] > xy[:, 0].max() + 5) & cores["y"].between(15, 60)).any()
+
+
 def numbered(listed):
     return np.where(listed, np.arange(listed.size).reshape(listed.shape), -1)
 
