@@ -48,7 +48,7 @@ def score(folder: Path, recipe: str, overrides: list[str]) -> list[dict]:
         if (recipe, name) in SHOWN
     ]
     if recipe == "swath":
-        top = pd.read_csv(run.output / "importance.csv")[:20]
+        top = pd.read_csv(run.output / "importance.csv", nrows=20)
         rows[0]["planted"] = count_planted(top, pd.read_csv(folder / "truth.csv"), slack=3)
     return rows
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mslight.cache import Arrays
 from mslight.datamodules.base import CohortDataModule
 from mslight.datamodules.swath_runs import PROFILE, CachedRuns
 from mslight.datamodules.table import TableDataModule
@@ -47,6 +48,10 @@ PAPER_HEADS: dict[str, Grid] = {
 class SwathDataModule(CohortDataModule):
     """conf/data/swath.yaml and conf/model/encoder_head.yaml explain the arguments."""
 
+    axes: RunAxes
+    reference: Arrays | None  # the typical run's profile, if runs are aligned to it
+    peak_levels: PeakLevels
+
     def __init__(
         self,
         size: int | Sequence[int] = 512,
@@ -83,7 +88,7 @@ class SwathDataModule(CohortDataModule):
         self.align, self.max_peaks = align, max_peaks
         self.keep_images, self.jobs = keep_images, jobs
         self.table, reading = table, {"samples_in": samples_in, "decimal": decimal}
-        self._table_options = {"features": features, "measure": measure, **reading}
+        self._table_options: dict[str, Any] = {"features": features, "measure": measure, **reading}
         self._build = partial(
             FrozenEncoder, encoder, pooling=pooling, grid=grid, stage=stage, pixels=pixels
         )

@@ -43,11 +43,11 @@ class FrozenEncoder:
         with torch.random.fork_rng(devices=[]):  # Untrained weights too are the same each time.
             torch.manual_seed(0)
             self.network: Any = load_backbone(name, pretrained, weights).eval()
-        if not hasattr(self.network, "pretrained_cfg"):
+        if getattr(self.network, "pretrained_cfg", None) is None:
             raise InputError(f"model.encoder={name} is not a timm model. See timm.list_models().")
-        self.name, self.pooling, self.grid, self.stage = name, pooling, tuple(grid), stage
+        self.name, self.pooling, self.grid, self.stage = name, pooling, (grid[0], grid[1]), stage
         self.normalize, self.trained = normalize, pretrained or weights is not None
-        self.pixels = pixels or self.network.pretrained_cfg["input_size"][-1]
+        self.pixels: int = pixels or self.network.pretrained_cfg["input_size"][-1]
         try:
             self.network.requires_grad_(False)
             probe = torch.zeros(1, 3, self.pixels, self.pixels)

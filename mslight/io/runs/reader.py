@@ -59,7 +59,7 @@ class Run:
         first = min(at for encoding, at, _ in places[0] if encoding >= 0)
         file.seek(first)
         data = memoryview(file.read(max(at + n for _, at, n in places[-1]) - first))
-        arrays = [
+        arrays: list[list[Encoded]] = [
             [(self.encodings[e], data[at - first : at - first + n]) for e, at, n in both if e >= 0]
             for both in places
         ]
@@ -128,7 +128,7 @@ def naming(path: Path, place: list[int]) -> Iterator[None]:
         cause = "it is cut short"
     except expat.ExpatError as error:
         cause = f"it is damaged, or not mzML or mzXML ({expat.ErrorString(error.code)})"
-    except (BadGzipFile, isal_zlib.error) as error:
+    except (BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         cause = f"its gzip data are damaged ({error})"
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the file.") from None

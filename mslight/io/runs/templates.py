@@ -99,8 +99,8 @@ class Template:
                 return None
             values += found.groups()
             places.append((offset + start, end - start))
-        waters = self._id is not None and b"function" in values[self._id]
-        function = terms.waters_function(values[self._id].decode("latin-1")) if waters else 0
+        name = b"" if self._id is None else values[self._id]
+        function = terms.waters_function(name.decode("latin-1")) if b"function" in name else 0
         kind, arrays = self._meaning(tuple(compress(values, self._is_setting)), function)
         if self._time is None or not kind.level:
             time = float("nan")
