@@ -8,6 +8,7 @@ timed after its imports, and makes the same 205 ion images. Memory is read as Li
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -88,7 +89,8 @@ def measure(name: str, path: str) -> dict[str, float]:
 def compare(path: Path, pythons: dict[str, str]) -> None:
     ours = None
     for name, python in pythons.items():
-        done = subprocess.run([python, __file__, "--read", name, path], capture_output=True)
+        command = [python, __file__, "--read", name, path]
+        done = subprocess.run(command, capture_output=True, cwd=path.parent)  # M2aia leaves a file
         if done.returncode:
             print(f"  {name:20} failed: {done.stderr.decode()[-300:].strip() or done.returncode}")
             continue
@@ -106,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, default=168, help=f"of {WIDTH} pixels")
     parser.add_argument("--modes", nargs="+", choices=POINTS, default=list(POINTS))
-    parser.add_argument("--m2aia")
+    parser.add_argument("--m2aia", type=os.path.abspath)
     parser.add_argument("--read", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.read:
