@@ -88,11 +88,11 @@ def labels(name: str, **study: object) -> None:
 
 def layouts(slides: list[Path]) -> None:
     for path in slides:
-        labels(path.stem, layouts=[layout(path)], peaks=20)
+        labels(path.stem, layouts=[layout(path)], n_peaks=20)
 
 
 def large(_: list[Path]) -> None:
-    labels("large", patients=276, slides=6, peaks=205, pitch=17)  # as simulation=tma_large
+    labels("large", patients=276, slides=6, n_peaks=205, pitch=17)  # as simulation=tma_large
 
 
 def main() -> None:

@@ -3,7 +3,7 @@ _target_: mslight.simulate.tma.simulate_tma
 patients: 72
 replicates: 2 # cores per patient
 slides: 3
-peaks: 60
+n_peaks: 60
 signal: both # level, patches, rim, or both level and patches
 effect: 0.6 # standard deviations between patients
 drawn_map: true # or a sheet with a row per core

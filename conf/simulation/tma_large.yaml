@@ -3,4 +3,4 @@ defaults: [tma_spaced, _self_]
 patients: 276
 replicates: 3
 slides: 6
-peaks: 205
+n_peaks: 205

@@ -38,6 +38,8 @@ MAX_DIAMETER = 20  # pixels; wider cores are binned
 class CoreCohort(CohortDataModule):
     """`measure` leaves a cube and a mask per core. conf/data/tma.yaml explains the arguments."""
 
+    TRAINING_ONLY = (*CohortDataModule.TRAINING_ONLY, "check_uuid", "duplicates")
+
     def __init__(
         self,
         samples: str | Path,

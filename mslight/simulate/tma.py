@@ -39,7 +39,7 @@ def simulate_tma(
     patients: int = 72,
     replicates: int = 2,
     slides: int = 3,
-    peaks: int = 60,
+    n_peaks: int = 60,
     signal: str = "both",
     effect: float = 0.6,
     pitch: float = 12.5,
@@ -54,7 +54,7 @@ def simulate_tma(
     as `patches` or a `rim`; or in `both` level and patches. `effect` is in standard deviations
     between patients. `layouts` (x, y, row, column) replace the generated grids.
     """
-    if signal not in SIGNALS or peaks < 2 * PLANTED:
+    if signal not in SIGNALS or n_peaks < 2 * PLANTED:
         raise InputError(f"Simulate 20 peaks or more, with a signal of {', '.join(SIGNALS)}.")
     rng = np.random.default_rng(seed)
     if len(layouts):
@@ -63,7 +63,7 @@ def simulate_tma(
         counts = [len(part) for part in np.array_split(range(patients), slides)]
         layouts = [_layout(count * replicates + 1, pitch, rng) for count in counts]
     case = np.concatenate([rng.permutation(count) % 2 == 0 for count in counts])
-    study = _study(case, peaks, signal, effect, rng)
+    study = _study(case, n_peaks, signal, effect, rng)
     folder.mkdir(parents=True, exist_ok=True)
     tables = []
     for index in track(range(len(layouts)), "Simulating slides"):

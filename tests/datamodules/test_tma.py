@@ -13,7 +13,7 @@ from mslight.commands import prepare
 from mslight.datamodules.tma import TMADataModule
 from mslight.simulate.tma import simulate_tma
 
-SMALL = {"patients": 24, "slides": 2, "peaks": 30, "effect": 3, "lost": 0.06}
+SMALL = {"patients": 24, "slides": 2, "n_peaks": 30, "effect": 3, "lost": 0.06}
 QUICK = ["cv.folds=2", "trainer.max_epochs=2"]
 
 
@@ -83,7 +83,7 @@ def test_a_slide_simulated_on_a_real_layout(shared, tmp_path):
 
     layout = pd.read_csv(shared / "tma/slides/158871.csv")
     layout[["row", "column"]] = fit_grid(layout.to_numpy()).numbers()
-    simulate_tma(tmp_path, peaks=20, layouts=[layout])
+    simulate_tma(tmp_path, n_peaks=20, layouts=[layout])
     assert_on_true_labels(load(tmp_path), tmp_path)
 
 
@@ -189,7 +189,7 @@ def test_arrangement_alone_is_seen_by_the_network_and_not_by_the_vote(tmp_path):
 
 
 def test_the_published_recipe(tmp_path):
-    sizes = ["simulation.patients=12", "simulation.slides=1", "simulation.peaks=20"]
+    sizes = ["simulation.patients=12", "simulation.slides=1", "simulation.n_peaks=20"]
     words = ["experiment=tma_paper", "demo=true", "trainer.max_epochs=2", "baselines=[logistic]"]
     run = mslight.train([*words, *sizes, f"output={tmp_path}"])
     assert set(run.metrics["models"]) == {"network", "logistic"}
