@@ -3,7 +3,7 @@
 defaults:
   - override /data: gel
   - override /model: mlp_regularised
-  - override /simulation: barcode
+  - override /simulation: gel
 
 importance:
   method: sensitivity

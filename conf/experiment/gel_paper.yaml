@@ -3,8 +3,10 @@
 defaults:
   - override /data: gel
   - override /model: mlp_independent
-  - override /simulation: barcode
+  - override /simulation: gel
 
+data:
+  spot_measure: density
 trainer:
   max_epochs: 1000 # the cap
 val_size: 0

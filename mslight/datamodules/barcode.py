@@ -1,6 +1,5 @@
 """Peak tables, or a peak list per sample, as barcodes."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 
 from mslight.datamodules.table import TableDataModule
 from mslight.errors import InputError
-from mslight.io.files import write_csv
+from mslight.io.files import numbered_name, write_csv
 from mslight.io.sheet import Sheet
 from mslight.io.table import Table
 from mslight.pictures.barcode import gallery, save_barcode
@@ -110,9 +109,7 @@ class BarcodeDataModule(TableDataModule):
         super().export(folder)
         files = []
         for row, sample in zip(self.study, self.sheet.text("sample")[self.study], strict=True):
-            # Numbered, since two ids can come to one file name.
-            stem = re.sub(r"[^\w.-]", "_", sample)[:80]
-            files.append((sample, f"barcodes/{len(files) + 1:04d}_{stem}.png"))
+            files.append((sample, f"barcodes/{numbered_name(row, sample)}.png"))
             save_barcode(self.inputs(np.array([row]))[0], folder / files[-1][1])
         write_csv(pd.DataFrame(files, columns=["sample", "file"]), folder / "barcodes.csv")
         row, column = np.divmod(np.arange(len(self.order)), barcode.grid_shape(len(self.order))[1])

@@ -32,6 +32,11 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def numbered_name(row: int, sample: str) -> str:
+    """A safe file name for a sample. Numbered, since two ids can come to one name."""
+    return f"{row + 1:04d}_" + re.sub(r"[^\w.-]", "_", sample)[:60]
+
+
 def escape(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 

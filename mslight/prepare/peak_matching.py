@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from mslight.errors import InputError
 from mslight.io.peak_list import read_peak_list
+from mslight.prepare.matching import nearest_values, shared_places
 
 STANDARD_REACH = 4  # tolerances within which the internal standard is sought
 
@@ -42,27 +42,15 @@ class PeakMatcher:
         )
 
     def consensus(self, lists: Sequence[pd.DataFrame]) -> pd.DataFrame:
-        """Places (mz, time) where two or more samples have a peak, the most crowded taken first."""
+        """Places (mz, time) where two or more samples have a peak."""
         peaks = pd.concat(lists, keys=range(len(lists))).sort_values(["mz", "time"])
-        points, sample = self._points(peaks), peaks.index.get_level_values(0).to_numpy()
-        tree = KDTree(points)
-        crowding = tree.query_ball_point(points, 0.5, p=np.inf, return_length=True)
-        cluster = np.full(len(points), -1)
-        for seed in np.argsort(-crowding, kind="stable"):
-            if cluster[seed] < 0:
-                near = np.array(tree.query_ball_point(points[seed], 1, p=np.inf))
-                cluster[near[cluster[near] < 0]] = seed
-        shared = pd.Series(sample).groupby(cluster).nunique() >= min(2, len(lists))
-        axis = (
-            peaks.drop(columns="area").groupby(cluster).median()[shared].sort_values(["time", "mz"])
-        )
+        sample = peaks.index.get_level_values(0).to_numpy()
+        axis = shared_places(peaks.drop(columns="area"), self._points(peaks), sample)
+        axis = axis.sort_values(["time", "mz"])
         if axis.empty:
             raise InputError("The peak lists share no peak. Check their units and the tolerances.")
         return axis.set_axis([f"mz{p.mz:.4f}_t{p.time:.3f}" for p in axis.itertuples()])
 
     def areas(self, peaks: pd.DataFrame, axis: pd.DataFrame) -> np.ndarray:
         """For each place on the axis, the area of the sample's nearest peak; NaN if none."""
-        distance, place = KDTree(self._points(axis)).query(self._points(peaks), p=np.inf)
-        matched = peaks.assign(distance=distance, place=place)[distance <= 1]
-        nearest = matched.sort_values("distance").drop_duplicates("place")
-        return nearest.set_index("place")["area"].reindex(range(len(axis))).to_numpy()
+        return nearest_values(peaks["area"], self._points(peaks), self._points(axis))

@@ -1,0 +1,6 @@
+# Simulated scans of one gel, each warped anew, in which ten spots change with the class.
+_target_: mslight.simulate.gel.simulate_gel
+patients: 20
+template: null # a real scan to start from, instead of a drawn gel
+fold_change: 2.0
+shift: 15.0 # pixels
