@@ -16,7 +16,8 @@ from skimage.transform import AffineTransform, warp
 from mslight.errors import InputError
 from mslight.prepare.gel_images import as_gel, gel_area, rescale, shrink, summit
 
-MIN_SCORE = 0.35
+MIN_SCORE, SURE = 0.35, 0.75  # correlations
+LEAD = 0.15  # over a mirrored copy, for a gel between the two
 # (pixels on the long side, pixels searched either way, stiffness)
 LEVELS = ((96, 6, 3.0), (96, 4, 0.3), (192, 5, 0.1), (192, 3, 0.03), (384, 3, 0.01),
           (768, 1, 0.01), (768, 1, 0.01))  # fmt: skip
@@ -56,7 +57,7 @@ class Alignment:
     def image(self) -> np.ndarray:
         """The gel in the reference's frame."""
         return ndimage.map_coordinates(
-            self.source, self._sources(self.shape, self.source.shape), order=1, mode="nearest"
+            self.source, self.sources(self.shape, self.source.shape), order=1, mode="nearest"
         )
 
     def to_reference(self, xy: np.ndarray) -> np.ndarray:
@@ -68,7 +69,7 @@ class Alignment:
             found = found + 0.7 * (target - bend - found)
         return found
 
-    def _sources(self, shape: tuple[int, ...], source_shape: tuple[int, ...]) -> np.ndarray:
+    def sources(self, shape: tuple[int, ...], source_shape: tuple[int, ...]) -> np.ndarray:
         """(2, y, x): for a resampled reference, each pixel's y, x in a resampled source."""
         y, x = (
             (np.arange(n) + 0.5) * full / n - 0.5 for n, full in zip(shape, self.shape, strict=True)
@@ -81,29 +82,37 @@ class Alignment:
 
 
 def align_gel(image: np.ndarray, reference: np.ndarray, min_score: float = MIN_SCORE) -> Alignment:
-    """Raises `InputError` if the two correlate below `min_score` once aligned."""
-    image, reference = as_gel(image), as_gel(reference)
-    gels = [_Textures(gel) for gel in (image, reference)]
-    found = Alignment(image, reference.shape, _place(*gels), np.zeros((2, KNOTS, KNOTS)))
+    """Raises `InputError` if the two correlate below `min_score`, or no better than by chance."""
+    image, textures = as_gel(image), _Textures(as_gel(reference))
+    found = _align(_Textures(image), textures)
+    fault = f"under {min_score}" if found.score < min_score else ""
+    if min_score and found.score < SURE:
+        # A warp can drag a few spots onto any others; how far that goes shows on a mirror image.
+        chance = _align(_Textures(image[:, ::-1]), textures).score
+        fault = f"and {chance:.2f} if mirrored" if found.score < chance + LEAD else fault
+    if fault:
+        raise Misaligned(
+            f"does not align with the reference (correlation {found.score:.2f}, {fault})"
+        )
+    return found
+
+
+def _align(image: "_Textures", reference: "_Textures") -> Alignment:
+    shape = reference.image.shape
+    found = Alignment(image.image, shape, _place(image, reference), np.zeros((2, KNOTS, KNOTS)))
 
     def overlaid(side: int) -> tuple[np.ndarray, np.ndarray]:
-        factor = max(1, max(reference.shape) / side)
-        moving, fixed = gels[0](factor * found.zoom), gels[1](factor)
-        return ndimage.map_coordinates(
-            moving, found._sources(fixed.shape, moving.shape), order=1
-        ), fixed
+        factor = max(1, max(shape) / side)
+        moving, fixed = image(factor * found.zoom), reference(factor)
+        sources = found.sources(fixed.shape, moving.shape)
+        return ndimage.map_coordinates(moving, sources, order=1), fixed
 
     for side, reach, stiffness in LEVELS:
         moved, fixed = overlaid(side)
         found.spline = _bend(found, fixed.shape, *_match_blocks(moved, fixed, reach), stiffness)
     moved, fixed = overlaid(384)
-    found.score = float(
-        (moved * fixed).sum() / (np.linalg.norm(moved) * np.linalg.norm(fixed) + 1e-9)
-    )
-    if found.score < min_score:
-        raise Misaligned(
-            f"does not align with the reference (correlation {found.score:.2f}, under {min_score})"
-        )
+    lengths = np.linalg.norm(moved) * np.linalg.norm(fixed)
+    found.score = float((moved * fixed).sum() / (lengths or 1))
     return found
 
 
