@@ -43,11 +43,12 @@ class FrozenEncoder:
         with torch.random.fork_rng(devices=[]):  # Untrained weights too are the same each time.
             torch.manual_seed(0)
             self.network: Any = load_backbone(name, pretrained, weights).eval()
-        if getattr(self.network, "pretrained_cfg", None) is None:
+        self._timm_config: dict[str, Any] = getattr(self.network, "pretrained_cfg", {})
+        if not self._timm_config:
             raise InputError(f"model.encoder={name} is not a timm model. See timm.list_models().")
         self.name, self.pooling, self.grid, self.stage = name, pooling, (grid[0], grid[1]), stage
         self.normalize, self.trained = normalize, pretrained or weights is not None
-        self.pixels: int = pixels or self.network.pretrained_cfg["input_size"][-1]
+        self.pixels: int = pixels or self._timm_config["input_size"][-1]
         try:
             self.network.requires_grad_(False)
             probe = torch.zeros(1, 3, self.pixels, self.pixels)
@@ -109,7 +110,7 @@ class FrozenEncoder:
     def _encode(self, network: nn.Module, images: Tensor) -> Tensor:
         x = images[:, None].expand(-1, 3, -1, -1)
         if self.normalize:
-            scale = self.network.pretrained_cfg
+            scale = self._timm_config
             mean, std = (x.new_tensor(scale[key]).view(-1, 1, 1) for key in ("mean", "std"))
             x = (x - mean) / std
         x = x.contiguous(memory_format=torch.channels_last)
