@@ -25,6 +25,7 @@ class OptunaSweeper(Sweeper):
 
     def setup(self, *, hydra_context: Any, task_function: Any, config: Any) -> None:
         self.config, self.hydra_context = config, hydra_context
+        self.folder = Path(config.hydra.sweep.dir)
         self.launcher = Plugins.instance().instantiate_launcher(
             hydra_context=hydra_context, task_function=task_function, config=config
         )
@@ -48,9 +49,8 @@ class OptunaSweeper(Sweeper):
             for trial, job in zip(trials, launcher.launch(jobs, first), strict=True):
                 study.tell(trial, job.return_value)
         best = {"job": study.best_trial.number, "val_log_loss": study.best_value}
-        folder = Path(self.config.hydra.sweep.dir)
-        OmegaConf.save(best | {"settings": study.best_params}, folder / "best.yaml")
-        print(f"Best on validation patients: {folder / str(best['job'])} {study.best_params}")
+        OmegaConf.save(best | {"settings": study.best_params}, self.folder / "best.yaml")
+        print(f"Best on validation patients: {self.folder / str(best['job'])} {study.best_params}")
 
 
 def _suggest(trial: Any, override: Override) -> str:

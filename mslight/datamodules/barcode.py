@@ -108,10 +108,12 @@ class BarcodeDataModule(TableDataModule):
     def export(self, folder: Path) -> None:
         super().export(folder)
         files = []
-        for row, sample in zip(self.study, self.sheet.text("sample")[self.study], strict=True):
+        for row, sample in zip(
+            self.study.tolist(), self.sheet.text("sample")[self.study], strict=True
+        ):
             files.append((sample, f"barcodes/{numbered_name(row, sample)}.png"))
             save_barcode(self.inputs(np.array([row]))[0], folder / files[-1][1])
         write_csv(pd.DataFrame(files, columns=["sample", "file"]), folder / "barcodes.csv")
-        row, column = np.divmod(np.arange(len(self.order)), barcode.grid_shape(len(self.order))[1])
-        cells = self.features().iloc[self.order].assign(row=row + 1, column=column + 1)
+        down, across = np.divmod(np.arange(len(self.order)), barcode.grid_shape(len(self.order))[1])
+        cells = self.features().iloc[self.order].assign(row=down + 1, column=across + 1)
         write_csv(cells, folder / "layout.csv")

@@ -52,8 +52,8 @@ class GelDataModule(TableDataModule):
             raise InputError("Give data.table=FILE, or name a scan in the sheet's file column.")
         files, samples, self.stated_logged = sheet.files(), sheet.text("sample"), False
         self.reference = reference = self.reference or self._choose_reference(files, samples)
-        options = {"polarity": self.polarity, "min_score": self.min_alignment, "cache": Cache()}
-        self.gels = map_files(partial(reference.measure, **options), files, "Measuring gels")
+        measure = partial(reference.measure, self.polarity, self.min_alignment, Cache())
+        self.gels = map_files(measure, files, "Measuring gels")
         groups = self.annotations if self.restored else reference.group_spots(self.gels)
         values = [reference.spot_values(gel, groups, self.spot_measure) for gel in self.gels]
         return Table(pd.DataFrame(values, samples, groups.index), groups, self._scan_notes(sheet))
@@ -122,7 +122,9 @@ class GelDataModule(TableDataModule):
     def importance_pictures(self, importance: pd.DataFrame) -> list[Picture]:
         pictures = super().importance_pictures(importance)
         if {"x", "y"} <= set(importance):
-            pictures.insert(0, draw.spot_map(importance, self.reference and self.reference.image))
+            pictures.insert(
+                0, draw.spot_map(importance, self.reference.image if self.reference else None)
+            )
         return pictures
 
     def export(self, folder: Path) -> None:

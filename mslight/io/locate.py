@@ -66,7 +66,7 @@ class _Ids:
 
     def __init__(self, samples: Sequence[str]) -> None:
         self.exact = set(samples)
-        self.folded = defaultdict(list)
+        self.folded: dict[str, list[str]] = defaultdict(list)
         for sample in samples:
             self.folded[sample.casefold()].append(sample)
 
@@ -74,7 +74,7 @@ class _Ids:
         for text, name, rank in headers.readings(header, measure):
             if text in self.exact:
                 return text, name, rank, True
-            if len(same := self.folded.get(text.casefold(), ())) == 1:
+            if len(same := self.folded.get(text.casefold(), [])) == 1:
                 return same[0], name, rank, False
         return None
 

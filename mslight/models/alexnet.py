@@ -44,7 +44,7 @@ class BarcodeNet(Classifier):
         if grid and backbone != "alexnet":
             if not hasattr(self.backbone, "forward_intermediates"):
                 raise InputError(f"{backbone} has no stages to read. Set model.grid=null.")
-            self.backbone.prune_intermediate_layers([stage], prune_norm=True)
+            self.backbone.prune_intermediate_layers([stage], prune_norm=True)  # type: ignore[operator]
         self.backbone.requires_grad_(not frozen).eval()
         if grid and backbone == "alexnet":
             del self.backbone.classifier

@@ -137,8 +137,8 @@ class _Textures:
 
 def _place(image: _Textures, reference: _Textures) -> AffineTransform:
     """From the reference's pixels to the image's. Either may be cropped, or scanned finer."""
-    shape, full = np.array(image.image.shape), np.array(reference.image.shape)
-    factor, fit = max(1, full.max() / 96), float(np.sqrt(shape.prod() / full.prod()))
+    shape, full = image.image.shape, reference.image.shape
+    factor, fit = max(1, max(full) / 96), (image.image.size / reference.image.size) ** 0.5
     fixed, trials = reference(factor), []
     for zoom, turn in product([*np.multiply(ZOOMS, fit), *[1.0] * (fit != 1)], TURNS):
         moving = image(factor * zoom)

@@ -37,10 +37,8 @@ def _survey(path: Path, polarity: str | None, cache: Cache) -> Arrays:
         scan = read_scan(path, polarity)
         size = spot_size(scan.image)
         spots = find_spots(scan.image, size)
-        strongest = spots.nlargest(100, "volume")
-        layout = np.histogram2d(
-            *(strongest[["y", "x"]] / scan.image.shape).T.values, 6, [[0, 1]] * 2
-        )
+        strongest = spots.nlargest(100, "volume")[["y", "x"]].to_numpy() / scan.image.shape
+        layout = np.histogramdd(strongest, 6, [(0, 1), (0, 1)])
         quality = len(spots) * np.exp(-20 * scan.saturated)
         return {"size": np.array(size), "quality": np.array(quality), "layout": layout[0].ravel()}
 
@@ -63,7 +61,7 @@ class Reference:
     image: np.ndarray
     size: float  # of its spots, in pixels; every gel is searched at this size
 
-    def measure(self, path: Path, polarity: str | None, min_score: float, cache: Cache) -> Arrays:
+    def measure(self, polarity: str | None, min_score: float, cache: Cache, path: Path) -> Arrays:
         def compute() -> Arrays:
             scan = read_scan(path, polarity)
             try:

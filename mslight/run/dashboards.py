@@ -68,7 +68,7 @@ class Wandb(Dashboard):
             x_disable_meta=True, x_disable_machine_info=True, x_disable_stats=True,
             x_save_requirements=False, host="", mode=mode,  # type: ignore[arg-type]
         )  # fmt: skip
-        group = self.options.pop("group", None) or (sweep and f"sweep-{_short_hash(sweep)}")
+        group = self.options.pop("group", None) or (_sweep_name(sweep) if sweep else None)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.run = wandb.init(
             dir=self.folder, config=config, group=group, settings=settings, reinit="create_new",
@@ -101,9 +101,9 @@ def _has_wandb_key() -> bool:
     return in_environment or get_netrc_auth(server) is not None
 
 
-def _short_hash(sweep: Path) -> str:
+def _sweep_name(sweep: Path) -> str:
     """Names a sweep without giving its path away."""
-    return hashlib.sha256(str(sweep.resolve()).encode()).hexdigest()[:8]
+    return "sweep-" + hashlib.sha256(str(sweep.resolve()).encode()).hexdigest()[:8]
 
 
 def _final_scores(results: Results) -> dict[str, Any]:
