@@ -7,6 +7,7 @@ exclude: [] # features to leave out
 measure: null # which block of an export, such as "Raw abundance"; the normalised one by default
 samples_in: null # rows or columns, if the ids fit both
 decimal: null # point or comma, if the file does not settle it
+worksheet: null # if several hold the samples
 logged: null # true or false; by default, judged from the training values
 normalize: quotient # each sample to the training samples: quotient, quantile or null
 qc_cv: 0.5 # drop features that vary more over the QC injections

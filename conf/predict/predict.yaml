@@ -16,6 +16,7 @@ data: # the model remembers its other data keys; +data.KEY=... replaces one
   covariates: null # columns to score subgroups by, where the sheet has labels
   samples_in: null
   decimal: null
+  worksheet: null
   columns: {sample: null, label: null, patient: null, file: null, row: null, column: null,
             x: null, y: null, batch: null, order: null, role: null, split: null}
 

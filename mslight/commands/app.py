@@ -6,14 +6,16 @@ The commands import torch only after their cheap checks, so a mistake is answere
 import errno
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import wraps
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, OverrideParseException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -28,14 +30,28 @@ _FILE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.ERO
 
 def run_app(task: Callable[[DictConfig], Any], folder: Path, name: str) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise instead of printing and exiting
+
+    @wraps(task)
+    def job(config: DictConfig) -> Any:
+        # Hydra would add a line of its own. A sweep goes on, and needs that line to name the job.
+        with _one_message() if HydraConfig.get().mode == RunMode.RUN else nullcontext():
+            return task(config)
+
+    with _one_message():
+        hydra.main(str(folder), name, version_base="1.3")(job)()
+
+
+@contextmanager
+def _one_message() -> Iterator[None]:
     try:
-        hydra.main(str(folder), name, version_base="1.3")(task)()
+        yield
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
         if (message := explain(error)) is None:
             raise
-        _fail(message)
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(2)
 
 
 def explain(error: BaseException) -> str | None:
@@ -57,11 +73,6 @@ def explain(error: BaseException) -> str | None:
             "MSLIGHT_CACHE. Training goes on from its finished folds with resume=true."
         )
     return None
-
-
-def _fail(message: str) -> NoReturn:
-    print(f"Error: {message}", file=sys.stderr)
-    sys.exit(2)
 
 
 def resolve(config: DictConfig) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
+from mslight.errors import listing
 from mslight.evaluate.baselines import GRIDS, Baseline
 from mslight.evaluate.splits import Fold, Holdout
 from mslight.io.sheet import Sheet, read_sheet
@@ -153,8 +154,11 @@ class CohortDataModule(LightningDataModule):
         labels = sheet.text("label")[is_study(sheet)]
         if unlabelled := (labels == "").sum():
             self.notes.append(f"Rows without a label, left out: {unlabelled}.")
-        if other := (~np.isin(labels, ["", *self.classes])).sum():
-            self.notes.append(f"Rows of classes outside data.classes, left out: {other}.")
+        if len(other := labels[~np.isin(labels, ["", *self.classes])]):
+            self.notes.append(
+                f"Rows labelled {listing(np.unique(other))}, left out: {len(other)}. "
+                "data.classes lists the classes to use; QC injections and blanks need a role."
+            )
 
     def cohort(self) -> pd.DataFrame:
         """The labelled rows, indexed by position."""

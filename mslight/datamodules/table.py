@@ -25,7 +25,7 @@ MIN_PRESENT = 0.1  # share of training samples in which a feature must be seen
 class TableDataModule(CohortDataModule):
     """The network's input is the standardised vector itself. conf/data/table.yaml has the keys."""
 
-    TRAINING_ONLY = (*CohortDataModule.TRAINING_ONLY, "decimal", "samples_in")
+    TRAINING_ONLY = (*CohortDataModule.TRAINING_ONLY, "decimal", "samples_in", "worksheet")
 
     def __init__(
         self,
@@ -35,6 +35,7 @@ class TableDataModule(CohortDataModule):
         measure: str | None = None,
         samples_in: str | None = None,
         decimal: str | None = None,
+        worksheet: str | None = None,
         logged: bool | None = None,
         normalize: str | None = "quotient",
         qc_cv: float | None = 0.5,
@@ -47,7 +48,9 @@ class TableDataModule(CohortDataModule):
         super().__init__(**options)
         self.table, self.wanted, self.exclude = table, features, list(map(str, exclude))
         self.reading = {"measure": measure, "samples_in": samples_in, "decimal": decimal}
-        self.stated_logged, self.normalize, self.qc_ratio = logged, normalize, qc_ratio
+        self.reading |= {"worksheet": worksheet, "id_header": (self.columns or {}).get("sample")}
+        self.stated_logged, self.qc_ratio = logged, qc_ratio
+        self.normalize = normalize if normalize and normalize != "none" else None
         self.qc_cv, self.signal_to_noise = qc_cv, signal_to_noise
         self.blank_ratio, self.coeluting = blank_ratio, coeluting
         self.restored = False
@@ -134,23 +137,23 @@ class TableDataModule(CohortDataModule):
         if self.logged:  # the base is not stated; intensities beyond 10^12 are not met
             linear = (10.0 if np.nanmax(training) < 12 else 2.0) ** self.raw
         level = linear[rows]
-        if self.qc_cv is not None and self.qc.sum() > 2:
+        if self.qc_cv and self.qc.sum() > 2:
             unsteady = peak_filters.irreproducible(
                 linear[self.qc], self.batches[self.qc], self.qc_cv
             )
             fails[f"QC CV above {self.qc_cv:.0%}"] = unsteady
-        if self.signal_to_noise is not None and "signal_to_noise" in self.annotations:
+        if self.signal_to_noise and "signal_to_noise" in self.annotations:
             ratio = self.annotations["signal_to_noise"].to_numpy()
             fails[f"S/N below {self.signal_to_noise:g}"] = ratio < self.signal_to_noise
-        if self.blank_ratio is not None and self.blank.any():
+        if self.blank_ratio and self.blank.any():
             background = peak_filters.in_blanks(level, linear[self.blank], self.blank_ratio)
             fails[f"under {self.blank_ratio:g} times the blanks"] = background
         kept = np.flatnonzero(~np.any(list(fails.values()), axis=0))
         self.dropped = {reason: int(mask.sum()) for reason, mask in fails.items() if mask.any()}
         if not len(kept):
             raise InputError(
-                f"{self.table or self.samples}: no feature passes the filters ({self.dropped}). "
-                "Check the sheet's role column, or set a filter such as data.qc_cv to null."
+                f"{self.table or self.samples}: no feature passes the filters "
+                f"({listing(self.dropped)}). Check the sheet's roles, or set a filter to null."
             )
         if self.coeluting and {"mz", "time"} <= set(self.annotations):
             mz, time = self.annotations[["mz", "time"]].to_numpy()[kept].T

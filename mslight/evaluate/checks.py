@@ -41,6 +41,10 @@ def stop_if_label_in_features(values: np.ndarray, labels: np.ndarray, names: Seq
     total = values.var(axis=0)
     codes = (total > 0) & (within <= (0.002 if len(labels) >= 20 else 1e-9) * total)
     distinct = (np.diff(np.sort(values, axis=0), axis=0) != 0).sum(axis=0) + 1
+    # A protein that one class lacks and the other has in varying amounts is a real marker.
+    codes &= (distinct <= labels.max() + 1) | np.all(
+        [values[labels == k].any(axis=0) for k in set(labels)], axis=0
+    )
     share = balanced_weights(labels) / len(labels)
     for column in np.flatnonzero((distinct > 1) & (distinct <= min(10, len(labels) / 4))):
         _, level, counts = np.unique(values[:, column], return_inverse=True, return_counts=True)

@@ -33,6 +33,7 @@ class Cells:
     grid: np.ndarray  # (row, column) of str
     widths: np.ndarray  # cells written on each row, before padding
     separator: str = ""  # empty for Excel
+    worksheet: str = ""
 
     def place(self, row: int, column: int) -> str:
         return f"{self.name}, row {row + 1}, column {column + 1}"
@@ -98,6 +99,7 @@ def _read_excel(content: bytes, name: str) -> list[Cells]:
             rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
             where = f"{name} (worksheet {title})" if len(book.sheet_names) > 1 else name
             sheets.append(_to_cells((map(_excel_text, row) for row in rows), where))
+            sheets[-1].worksheet = title
         return sheets
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{name} is not a readable workbook: {error}. Save it again.") from None

@@ -36,7 +36,8 @@ FEATURE_IDS = (
     "pg.proteinaccessions", "protein ids", "majority protein ids", "sequence", "compound",
     "alignment id", "row id", "#", "feature", "spot", "peak",
 )  # fmt: skip
-SAMPLE_IDS = re.compile(r"(sample|gel|file|run|subject)s?[ _.]?(id|name)?", re.IGNORECASE)
+SAMPLE_IDS = re.compile(r"(sample|gel)s?[ _.]?(id|name)?|id|name", re.IGNORECASE)
+OTHER_IDS = re.compile(r"(file|run|subject|patient)s?[ _.]?(id|name)?", re.IGNORECASE)
 ANNOTATIONS = {
     name: re.compile(pattern, re.IGNORECASE)
     for name, pattern in {
@@ -53,8 +54,8 @@ STATISTIC = re.compile(
 )
 # Describe a sample without measuring it. A numeric label stays, for the label check to stop on.
 BOOKKEEPING = re.compile(
-    r"idx|index|no\.?|#|unnamed: \d+|(sample|patient|subject)[ _.]?(id)?|batch([ _.]?id)?"
-    r"|((injection|run)[ _.]?)?order|age|sex",
+    r"id|run|injection|idx|index|no\.?|#|unnamed: \d+|(sample|patient|subject)[ _.]?(id)?"
+    r"|batch([ _.]?id)?|((injection|run)[ _.]?)?order|age|sex",
     re.IGNORECASE,
 )
 LABEL = re.compile(r"label|class|group|condition|diagnosis", re.IGNORECASE)

@@ -35,9 +35,18 @@ class Location:
     def positions(self) -> list[int]:
         return [found[0] for found in self.places.values()]
 
+    @property
+    def titles(self) -> list[str]:
+        """The words above a column of ids."""
+        return [c for c in self.cells.grid[: min(self.positions), self.line] if not is_number(c)]
+
 
 def locate(
-    sheets: Sequence[Cells], samples: Sequence[str], measure: str | None, samples_in: str | None
+    sheets: Sequence[Cells],
+    samples: Sequence[str],
+    measure: str | None,
+    samples_in: str | None,
+    id_header: str | None,
 ) -> Location:
     """The one line that holds every sample exactly once, in the order asked."""
     ids = _Ids(samples)
@@ -55,7 +64,8 @@ def locate(
             "Use the table's own names as sample ids."
         )
     most = max(len(location.places) for location in found)
-    best = _most_plausible([location for location in found if len(location.places) == most])
+    found = [location for location in found if len(location.places) == most]
+    best = _most_plausible(_in_one_worksheet(found), id_header)
     _check_complete(best, samples)
     best.places = {sample: best.places[sample] for sample in samples}
     return best
@@ -122,7 +132,20 @@ def _measure_headings(top: np.ndarray, width: int) -> tuple[int, list[str]]:
     return 0, []
 
 
-def _most_plausible(found: list[Location]) -> Location:
+def _in_one_worksheet(found: list[Location]) -> list[Location]:
+    """A small or wordy worksheet only describes the samples. A second table is a choice."""
+    tables = [location for location in found if _plausibility(location)[0]] or found
+    largest = max(location.cells.grid.size for location in tables)
+    names = {t.cells.worksheet: t.cells.name for t in tables if 10 * t.cells.grid.size > largest}
+    if len(names) > 1:
+        raise InputError(
+            f"{next(iter(names.values()))} is one of several with these samples: {listing(names)}. "
+            "Choose with data.worksheet=NAME, or join them into one."
+        )
+    return [location for location in found if location.cells.worksheet in names]
+
+
+def _most_plausible(found: list[Location], id_header: str | None) -> Location:
     """Ids such as 1, 2, 3 also turn up as row numbers, injection orders and values."""
     scores = [_plausibility(location) for location in found]
     tied = [each for each, score in zip(found, scores, strict=True) if score == max(scores)]
@@ -132,16 +155,40 @@ def _most_plausible(found: list[Location]) -> Location:
             "Set data.samples_in=rows or data.samples_in=columns."
         )
     if tied[0].in_rows:
-        return tied[0]
+        alike = (f for f, s in zip(found, scores, strict=True) if s[0::2] == max(scores)[0::2])
+        return _id_column([location for location in alike if location.in_rows], id_header)
     return max(tied, key=lambda t: sum(not is_number(c) for c in t.cells.grid[t.line] if c))
+
+
+def _id_column(columns: list[Location], id_header: str | None) -> Location:
+    """Of columns that each hold all the ids, the one whose header says so most clearly."""
+
+    def claim(column: Location) -> int:
+        title = next(filter(None, column.titles[::-1]), "")
+        if id_header and title.casefold() == id_header.casefold():
+            return 4
+        if headers.SAMPLE_IDS.fullmatch(title):
+            return 3
+        return 2 if headers.OTHER_IDS.fullmatch(title) else not headers.BOOKKEEPING.fullmatch(title)
+
+    best = max(columns, key=claim)
+    rivals = [c for c in columns if claim(c) == claim(best) and c.places != best.places]
+    if rivals:
+        raise InputError(
+            f"{best.cells.name}: the sample ids are in columns {best.line + 1} and "
+            f"{rivals[0].line + 1}, in different orders. Give the right one the header sample."
+        )
+    return best
 
 
 def _plausibility(location: Location) -> tuple[bool, bool, bool, bool]:
     grid, line, first = location.cells.grid, location.line, min(location.positions)
     if location.in_rows:
-        titles, values = grid[:first, line], np.delete(grid[first], line)
+        titles, values = location.titles, np.delete(grid[first], line)
         headed = bool(((grid[:first] != "").sum(axis=1) >= min(2, grid.shape[1] - 1)).any())
-        named = any(headers.SAMPLE_IDS.fullmatch(title) for title in titles)
+        named = any(map(headers.SAMPLE_IDS.fullmatch, titles)) or any(
+            map(headers.OTHER_IDS.fullmatch, titles)
+        )
     else:
         titles, values = grid[line, :first], grid[line + 1 :, first]
         headed = True

@@ -38,13 +38,15 @@ def read_annotated_table(
     measure: str | None = None,
     samples_in: str | None = None,
     decimal: str | None = None,
+    worksheet: str | None = None,
+    id_header: str | None = None,
     exclude: Collection[str] = (),
 ) -> Table:
     """Read the named samples, wherever they are.
 
     `features` is a list, a range `first:last` or a pattern; `measure` picks one of several
-    blocks; `samples_in` (rows, columns) and `decimal` (point, comma) settle an ambiguous file;
-    `exclude` names headers that are not features.
+    blocks; `samples_in` (rows, columns), `decimal` (point, comma), `worksheet` and `id_header`
+    settle an ambiguous file; `exclude` names headers that are not features.
     """
     samples = [str(sample) for sample in samples]
     if twice := [sample for sample, count in Counter(samples).items() if count > 1]:
@@ -52,7 +54,10 @@ def read_annotated_table(
     if decimal not in _DECIMAL or samples_in not in (None, "rows", "columns"):
         raise InputError("data.decimal is point or comma, and data.samples_in is rows or columns.")
     sheets = [_align_header(cells) for cells in read_worksheets(path)]
-    at = locate(sheets, samples, measure, samples_in)
+    chosen = [s for s in sheets if worksheet is None or s.worksheet == str(worksheet)]
+    if not chosen:
+        raise InputError(f"{path} has no worksheet {worksheet!r}. Correct data.worksheet.")
+    at = locate(chosen, samples, measure, samples_in, id_header)
     lines, names, notes = _feature_columns(at) if at.in_rows else _feature_rows(at)
     keep = _measured(at, lines, names, features, exclude, notes)
     lines, names = lines[keep], [names[index] for index in keep]

@@ -13,8 +13,11 @@ from mslight.io.numbers import MISSING
 from mslight.io.sheet import Sheet
 
 _CONTROL = re.compile(
-    r"(controls?|ctrl|normal|healthy|benign|neg(ative)?|wt|wild.?type|no|false|0|non\W.*)", re.I
+    r"(?<![a-z])(controls?|ctr?l|normal|healthy|benign|neg(ative)?|wt|wild.?type|hc|nc|cn|nat|bph"
+    r"|adjacent|sham|untreated|non?|not|false)(?![a-z])|^non|^0$",
+    re.IGNORECASE,
 )
+_NO_CLASS = re.compile(r"(pool(ed)?[ _-]?)?qc|pool(ed)?|blank|#?n/?a|nan|unknown|\?", re.IGNORECASE)
 
 
 def is_study(sheet: Sheet) -> np.ndarray:
@@ -47,6 +50,8 @@ def choose_classes(
     classes = sorted(set(labelled.text("label")))
     if wanted and classes:
         classes = sorted({match_class(given, classes, "data.classes") for given in wanted})
+    elif len(real := [name for name in classes if not _NO_CLASS.fullmatch(name)]) >= 2:
+        classes = real
     if len(classes) < 2:
         raise InputError(f"{sheet.path} has the classes [{listing(classes)}]. Two are needed.")
     if not wanted or set(classes) != set(map(str, wanted)):
@@ -56,7 +61,7 @@ def choose_classes(
     _check_spelling(labelled, "patient", "")
     if positive is not None:
         return classes, match_class(positive, classes, "data.positive")
-    return classes, next((name for name in classes if not _CONTROL.fullmatch(name)), classes[-1])
+    return classes, next((name for name in classes if not _CONTROL.search(name)), classes[-1])
 
 
 def class_numbers(labels: np.ndarray, classes: Sequence[str], any_case: bool) -> np.ndarray:

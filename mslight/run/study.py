@@ -112,7 +112,8 @@ class Study:
         say(
             f"{'Simulated data: ' if self.recipe.demo else ''}{len(cohort)} samples from "
             f"{cohort['patient'].nunique()} patients "
-            f"({listing(f'{name} {count}' for name, count in counts.items())})."
+            f"({listing(f'{name} {count}' for name, count in counts.items())}). "
+            f"The positive class is {self.data.positive}."
         )
         for note in self.notes:
             say(note)

@@ -83,7 +83,7 @@ def test_the_papers_sweeps_give_distinct_valid_jobs(command, monkeypatch, experi
 )
 def test_bad_input_is_one_message_and_status_2(command, quick, word, message):
     status, said = command("mslight-train", *quick(word, "output=run"))
-    assert status == 2 and message in said and "Traceback" not in said
+    assert status == 2 and message in said and said.count("Error") == 1
 
 
 def test_paths_with_spaces_brackets_and_accents(command, quick, serum):

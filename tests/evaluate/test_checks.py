@@ -60,6 +60,7 @@ def test_injection_order_confounds_only_when_classes_are_run_apart():
 def test_a_copy_of_the_label_stops_the_run_and_a_perfect_marker_does_not():
     labels = np.arange(40) % 2
     marker = np.random.default_rng(0).normal(10 + 8 * labels)
-    checks.stop_if_label_in_features(marker[:, None], labels, ["marker"])
+    knocked_out = labels * (25 + marker / 10)
+    checks.stop_if_label_in_features(np.c_[marker, knocked_out], labels, ["marker", "knockout"])
     with pytest.raises(InputError, match="label_in_features: 'code' restates"):
         checks.stop_if_label_in_features(np.c_[marker, labels + 1], labels, ["marker", "code"])

@@ -42,6 +42,22 @@ def test_faults_name_the_row_and_the_remedy(tmp_path, text, message):
         choose_classes(sheet(tmp_path, text), None, None)
 
 
+@pytest.mark.parametrize(
+    "labels, classes, positive",
+    [
+        (["Healthy control", "Tumour", "QC", "NA"], ["Healthy control", "Tumour"], "Tumour"),
+        (["NA", "None"], ["NA", "None"], "NA"),
+        (["0", "1"], ["0", "1"], "1"),
+    ],
+)
+def test_default_classes(tmp_path, labels, classes, positive):
+    text = "sample,label\n" + "".join(f"s{n},{label}\n" for n, label in enumerate(labels))
+    assert choose_classes(sheet(tmp_path, text, patient="sample"), None, None) == (
+        classes,
+        positive,
+    )
+
+
 def test_a_class_from_the_command_line_arrives_as_a_number(tmp_path):
     found = sheet(tmp_path, "sample,label\na,1.10\nb,2\n", patient="sample")
     assert choose_classes(found, None, 1.1) == (["1.10", "2"], "1.10")

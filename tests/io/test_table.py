@@ -72,6 +72,26 @@ def test_workbook(tmp_path):
     assert read_table(tmp_path / "table.xlsx", ["8", "7"]).values.tolist() == [[2.5, 4], [1.5, 3]]
 
 
+@pytest.mark.parametrize("header", [",ID", "Run,id", "order,Code", "No.,Sample name"])
+def test_ids_are_not_taken_for_row_numbers(write, header):
+    table = read_table(write(f"{header},a,b\n1,3,30.5,0\n2,1,10.5,0\n3,2,20.5,0\n"), ["1", "2"])
+    assert table["a"].tolist() == [10.5, 20.5] and list(table) == ["a", "b"]
+
+
+def test_two_columns_that_could_be_the_ids_are_refused(write):
+    with pytest.raises(InputError, match="columns 1 and 2, in different orders"):
+        read_table(write(",Code,a\n1,3,30.5\n2,1,10.5\n3,2,20.5\n"), ["1", "2", "3"])
+
+
+def test_two_worksheets_with_the_samples_need_a_choice(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "table.xlsx") as book:
+        for name, level in {"neg": 1.5, "pos": 2.5}.items():
+            pd.DataFrame({"a": [level], "b": [3]}, ["p"]).to_excel(book, sheet_name=name)
+    with pytest.raises(InputError, match="neg, pos. Choose with data.worksheet"):
+        read_table(path, ["a", "b"])
+    assert read_table(path, ["a", "b"], worksheet="pos")["p"].tolist() == [2.5, 3]
+
+
 def test_maxquant(write):
     text = (
         "Protein IDs\tPeptides\tIntensity\tIntensity A\tIntensity B\tLFQ intensity A\t"
