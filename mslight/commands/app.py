@@ -28,14 +28,21 @@ _FILE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.ERO
                 errno.ENOTDIR, errno.EISDIR)  # fmt: skip
 
 
-def run_app(task: Callable[[DictConfig], Any], folder: Path, name: str) -> None:
+def run_app(task: Callable[[dict[str, Any]], Any], folder: Path, name: str) -> None:
+    """`task` gets a plain, resolved config whose `output` is the job's own folder."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise instead of printing and exiting
 
     @wraps(task)
     def job(config: DictConfig) -> Any:
         # Hydra would add a line of its own. A sweep goes on, and needs that line to name the job.
         with _one_message() if HydraConfig.get().mode == RunMode.RUN else nullcontext():
-            return task(config)
+            plain: Any = OmegaConf.to_container(config, resolve=True)
+            plain["output"] = str(HydraConfig.get().runtime.output_dir)
+            try:
+                return task(plain)
+            finally:
+                with suppress(OSError):  # Hydra makes the folder before the input is checked
+                    os.rmdir(plain["output"])
 
     with _one_message():
         hydra.main(str(folder), name, version_base="1.3")(job)()
@@ -73,19 +80,6 @@ def explain(error: BaseException) -> str | None:
             "MSLIGHT_CACHE. Training goes on from its finished folds with resume=true."
         )
     return None
-
-
-def resolve(config: DictConfig) -> dict[str, Any]:
-    """A plain, resolved config whose `output` is this job's own folder."""
-    plain: Any = OmegaConf.to_container(config, resolve=True)
-    plain["output"] = str(HydraConfig.get().runtime.output_dir)
-    return plain
-
-
-def remove_if_empty(folder: str) -> None:
-    """Hydra makes the output folder before the input is checked."""
-    with suppress(OSError):
-        os.rmdir(folder)
 
 
 def allow_local_imports() -> None:

@@ -1,23 +1,18 @@
 """`mslight-compare`: rank runs, or the jobs of a sweep."""
 
 from pathlib import Path
-
-from omegaconf import DictConfig
+from typing import Any
 
 from mslight.commands import app
 from mslight.errors import InputError
 
 
-def _task(config: DictConfig) -> None:
-    plain = app.resolve(config)
-    try:
-        runs = plain["runs"] if isinstance(plain["runs"], list) else [plain["runs"]]
-        folders = _find_runs([Path(str(run)) for run in runs])
-        from mslight.run.compare import compare_runs
+def _compare(config: dict[str, Any]) -> None:
+    runs = config["runs"] if isinstance(config["runs"], list) else [config["runs"]]
+    folders = _find_runs([Path(str(run)) for run in runs])
+    from mslight.run.compare import compare_runs
 
-        compare_runs(folders, plain["model"], Path(plain["output"]))
-    finally:
-        app.remove_if_empty(plain["output"])
+    compare_runs(folders, config["model"], Path(config["output"]))
 
 
 def _find_runs(given: list[Path]) -> list[Path]:
@@ -33,4 +28,4 @@ def _find_runs(given: list[Path]) -> list[Path]:
 
 
 def main() -> None:
-    app.run_app(_task, app.CONF / "compare", "compare")
+    app.run_app(_compare, app.CONF / "compare", "compare")

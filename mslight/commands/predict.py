@@ -3,22 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig
-
 from mslight.commands import app
 from mslight.commands.checks import check_inputs
 from mslight.errors import InputError
 
 
-def _task(config: DictConfig) -> None:
-    plain = app.resolve(config)
-    try:
-        _predict(plain, Path(plain["output"]))
-    finally:
-        app.remove_if_empty(plain["output"])
-
-
-def _predict(config: dict[str, Any], output: Path) -> None:
+def _predict(config: dict[str, Any]) -> None:
+    output = Path(config["output"])
     if config["model"] is None or not Path(str(config["model"])).is_dir():
         raise InputError(f"model={config['model']} is not a folder. Give one such as run1/model.")
     check_inputs(config, training=False)
@@ -38,4 +29,4 @@ def _predict(config: dict[str, Any], output: Path) -> None:
 
 
 def main() -> None:
-    app.run_app(_task, app.CONF / "predict", "predict")
+    app.run_app(_predict, app.CONF / "predict", "predict")

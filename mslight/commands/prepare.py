@@ -1,22 +1,14 @@
 """`mslight-prepare`: what the network would see, with pictures. Needs no labels."""
 
 from pathlib import Path
-
-from omegaconf import DictConfig
+from typing import Any
 
 from mslight.commands import app
 from mslight.commands.checks import check_inputs, simulate
 
 
-def _task(config: DictConfig) -> None:
-    plain = app.resolve(config)
-    try:
-        _prepare(plain, Path(plain["output"]))
-    finally:
-        app.remove_if_empty(plain["output"])
-
-
-def _prepare(config: dict, output: Path) -> None:
+def _prepare(config: dict[str, Any]) -> None:
+    output = Path(config["output"])
     check_inputs(config, training=False)
     app.allow_local_imports()
     from mslight.commands.build import factory
@@ -44,4 +36,4 @@ def _prepare(config: dict, output: Path) -> None:
 
 
 def main() -> None:
-    app.run_app(_task, app.CONF, "train")
+    app.run_app(_prepare, app.CONF, "train")

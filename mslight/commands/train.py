@@ -9,7 +9,7 @@ from hydra import compose, initialize_config_dir
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 
 from mslight.commands import app
 from mslight.commands.checks import check_inputs, simulate
@@ -59,16 +59,13 @@ def _job(config: dict[str, Any], sweep: Path | None) -> None:
     run_study(build_recipe(config, sweep))
 
 
-def _task(config: DictConfig) -> float | None:
+def _task(config: dict[str, Any]) -> float | None:
     """Returns what a sweeper may minimise: the log loss on validation patients."""
-    hydra, plain = HydraConfig.get(), app.resolve(config)
+    hydra = HydraConfig.get()
     sweep = Path(hydra.sweep.dir) if hydra.mode == RunMode.MULTIRUN else None
-    try:
-        if sweep and "BasicSweeper" not in hydra.sweeper["_target_"]:
-            _check_one_test_set(plain)
-        run = _train(plain, sweep)
-    finally:
-        app.remove_if_empty(plain["output"])
+    if sweep and "BasicSweeper" not in hydra.sweeper["_target_"]:
+        _check_one_test_set(config)
+    run = _train(config, sweep)
     from mslight.run.output import FINISHED
 
     finished = (run.output / FINISHED).exists()  # not yet, in the later processes of torchrun

@@ -15,7 +15,7 @@ from mslight.datamodules.swath_runs import PROFILE, CachedRuns
 from mslight.datamodules.table import TableDataModule
 from mslight.errors import InputError
 from mslight.evaluate.baselines import Baseline, Grid
-from mslight.io.files import write_csv
+from mslight.io.files import numbered_name, write_csv
 from mslight.io.sheet import Sheet
 from mslight.models.encoder import FrozenEncoder
 from mslight.pictures import swath as draw
@@ -47,6 +47,8 @@ PAPER_HEADS: dict[str, Grid] = {
 
 class SwathDataModule(CohortDataModule):
     """conf/data/swath.yaml and conf/model/encoder_head.yaml explain the arguments."""
+
+    TRAINING_ONLY = (*CohortDataModule.TRAINING_ONLY, "jobs", "keep_images")
 
     axes: RunAxes
     reference: Arrays | None  # the typical run's profile, if runs are aligned to it
@@ -290,7 +292,7 @@ class SwathDataModule(CohortDataModule):
     def export(self, folder: Path) -> None:
         super().export(folder)
         samples = self.sheet.text("sample")
-        names = [draw.file_name(row, sample) for row, sample in enumerate(samples)]
+        names = [numbered_name(row, sample) for row, sample in enumerate(samples)]
         for row, name in enumerate(track(names, "Drawing runs")):
             self._run_picture(row, name).save(folder / "images")
         runs = run_table(self.summaries, self.shifts * self.axes.row_seconds)

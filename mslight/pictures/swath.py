@@ -1,6 +1,5 @@
 """Pictures of LC-MS runs, their alignment, and where the important peaks lie."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +10,6 @@ from scipy.ndimage import maximum_filter1d
 from mslight.pictures.figure import COLOURS, Picture, colour, shorten, subplots
 from mslight.prepare.run_cohort import RunAxes
 from mslight.prepare.run_views import RunSummary, usual_signal
-
-
-def file_name(row: int, sample: str) -> str:
-    """Safe on any system; the number keeps ids apart that differ only in case or symbols."""
-    return f"{row + 1:03d}_" + re.sub(r"[^\w-]+", "_", sample)[:60]
 
 
 def short_names(top: pd.DataFrame) -> list[str]:
