@@ -90,6 +90,10 @@ class CohortDataModule(LightningDataModule):
         """`values` as the user gave them, for the label check."""
         return self.values(rows)
 
+    def views(self) -> np.ndarray:
+        """Masks (view, feature) of the sets of features that the direct path tries on their own."""
+        return np.ones((1, len(self.features())), bool)
+
     def keep_only(self, features: np.ndarray) -> None:
         """Hide all features but these from the network, until the next `fit`."""
         raise NotImplementedError

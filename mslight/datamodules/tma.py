@@ -81,6 +81,11 @@ class TMADataModule(CoreCohort):
     def mean_spectra(self, rows: np.ndarray) -> np.ndarray:
         return self.values(rows)[:, : len(self.peaks)]
 
+    def views(self) -> np.ndarray:
+        """Levels alone too, so that spatial summaries that hold nothing do not dilute them."""
+        level = (self.features()["measure"] == "level").to_numpy()
+        return np.unique([level, np.ones_like(level)], axis=0)
+
     def _peak_names(self) -> list[str]:
         return [f"m/z {mz:.4f} {name}".strip() for mz, name in self.peaks[["mz", "name"]].values]
 

@@ -133,7 +133,7 @@ class Classifier(LightningModule):
             # Held-out logits: on its own training rows the path would leave nothing to learn.
             rows, seed = fold.known, torch.initial_seed() % 2**31
             held_out = self.direct.fit(
-                data.values(rows), data.labels[rows], data.groups[rows], seed
+                data.values(rows), data.labels[rows], data.groups[rows], data.views(), seed
             )
             self._offsets[rows] = torch.tensor(held_out).float()
         self.train()

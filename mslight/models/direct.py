@@ -51,12 +51,14 @@ def _effect_sizes(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return means.std(axis=0) / np.sqrt(variances.mean(axis=0) + 0.05)
 
 
-def _experts(x: np.ndarray, labels: np.ndarray, radial: bool) -> Iterator[_Expert]:
+def _experts(
+    x: np.ndarray, labels: np.ndarray, radial: bool, views: np.ndarray
+) -> Iterator[_Expert]:
     classes = labels.max() + 1
     targets = np.eye(classes)[labels] - 1 / classes
     noise = np.diag(1 / balanced_weights(labels))
     effect = _effect_sizes(x, labels)
-    choices = [(effect**power * (effect > 0), False) for power in POWERS]
+    choices = [(effect**power * (view * effect > 0), False) for view in views for power in POWERS]
     if radial:
         choices.append((effect * (effect >= np.sort(effect)[-KERNEL_FEATURES:][0]), True))
     for weights, is_radial in choices:
@@ -100,17 +102,22 @@ class DirectPath(nn.Module):
         kernel = torch.exp(-GAMMA * (lengths - 2 * near @ self.support.T))
         return values @ self.weight + kernel @ self.dual + self.bias
 
-    def fit(self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
-        """Fit, and return each row's logits from the inner folds that did not see it."""
-        shape = (len(POWERS) + self.radial, len(PENALTIES), len(x), len(self.bias))
+    def fit(
+        self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray, views: np.ndarray, seed: int
+    ) -> np.ndarray:
+        """Fit, and return each row's logits from the inner folds that did not see it.
+
+        Each row of `views` (view, feature) masks the features that one set of linear experts sees.
+        """
+        shape = (len(views) * len(POWERS) + self.radial, len(PENALTIES), len(x), len(self.bias))
         held_out = np.zeros(shape)
         for fit, held in inner_folds(labels, groups, INNER_FOLDS, seed):
-            for index, expert in enumerate(_experts(x[fit], labels[fit], self.radial)):
+            for index, expert in enumerate(_experts(x[fit], labels[fit], self.radial, views)):
                 held_out[index][:, held] = expert.scores(x[held])
         blend = _blend(held_out, labels, groups)
         scores = np.einsum("ep,eprc->rc", blend, held_out)
         slope, bias, _ = calibrate(scores, labels, groups)
-        self._assemble(_experts(x, labels, self.radial), slope * blend, bias)
+        self._assemble(_experts(x, labels, self.radial, views), slope * blend, bias)
         return slope * scores + bias
 
     def _assemble(self, experts: Iterator[_Expert], blend: np.ndarray, bias: np.ndarray) -> None:
