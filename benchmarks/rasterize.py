@@ -6,15 +6,13 @@
 
 Each reader runs in a process of its own, may use every core, and is timed after its imports. The
 peers only read the spectra and sum them; mslight also bins them into 101 images of 512 x 512.
-`floor` is base64 and inflate alone, on one core. CPU time and memory include worker processes,
-and are read as Linux gives them.
+`floor` is base64 and inflate alone, on one core. Peak memory is read as Linux gives it.
 """
 
 import argparse
 import base64
 import json
 import mmap
-import multiprocessing
 import os
 import re
 import subprocess
@@ -142,19 +140,8 @@ def measure(name: str, path: str) -> dict[str, float]:
     wall, cpu = time.perf_counter(), time.process_time()
     total = float(read(path))
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    workers = [child.pid for child in multiprocessing.active_children()]
-    cpu += sum(_cpu_seconds(pid) for pid in workers)
-    memory = sum(_peak_megabytes(pid) for pid in ["self", *workers])
-    return {"wall": wall, "cpu": cpu, "memory": memory, "total": total}
-
-
-def _cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def _peak_megabytes(pid: int | str) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return {"wall": wall, "cpu": cpu, "memory": peak * 1024 / 1e6, "total": total}
 
 
 def child(*arguments: object) -> str:

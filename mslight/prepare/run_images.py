@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from joblib import cpu_count
 
 from mslight.errors import InputError
-from mslight.io.runs.reader import Run
-from mslight.prepare.run_binning import binned, open_with_workers
+from mslight.io.runs.reader import Run, open_run
+from mslight.prepare.run_binning import add_spectra
 from mslight.prepare.run_channels import Channel, assign_channels
 
 MAX_PIXELS = 1 << 31  # in all the images of a run: 8 GB
@@ -37,11 +38,11 @@ def rasterize_run(
 
     `reduce="mean"` divides a bin's summed intensity by the scans in its row; `"sum"` keeps the
     total. `levels="ms1"` leaves out MS2. Peaks outside [low, high) of `mz_range` are dropped.
-    A large file is shared among up to four processes, unless `jobs` gives another number.
+    The work is shared among up to four threads, unless `jobs` gives another number.
     """
     shape = check_image_settings(size, mz_range, reduce, levels)
-    run, jobs = open_with_workers(Path(path), jobs)
-    result = rasterize(run, shape, mz_range, reduce, levels, jobs)
+    jobs = jobs or min(4, cpu_count())
+    result = rasterize(open_run(Path(path)), shape, mz_range, reduce, levels, jobs)
     for note in result.notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)
     return result
@@ -86,20 +87,17 @@ def rasterize(
     timed = time[np.array([kind.level > 0 for kind in run.kinds])[run.scans["kind"]]]
     first, last = float(np.nanmin(timed)), float(np.nanmax(timed))
     row = np.where(used, time - first, 0) * (rows / ((last - first) or 1))
-    line = channel * rows + np.minimum(row.astype(int), rows - 1)
+    row = np.minimum(row.astype(int), rows - 1)
 
     images = np.zeros((len(channels), rows, columns), np.float32)
-    lines = images.reshape(-1, columns)
-    for indices, spectra in binned(run, used, columns, mz_range, jobs):
-        for at, spectrum in zip(line[indices].tolist(), spectra, strict=True):
-            lines[at] += spectrum
+    add_spectra(run, images, channel, row, mz_range, jobs)
     if not any(image.any() for image in images):
         raise InputError(
             f"{run.path} has no signal between m/z {mz_range[0]:g} and {mz_range[1]:g}. "
             "Check the file and mz_range."
         )
-    scans = np.bincount(line[used], minlength=len(lines)).reshape(-1, rows)
-    for image, count in zip(images, scans, strict=True):
+    scans = np.bincount((channel * rows + row)[used], minlength=len(channels) * rows)
+    for image, count in zip(images, scans.reshape(-1, rows), strict=True):
         _finish(image, count, reduce)
     kinds = run.scans["kind"][np.unique(channel, return_index=True)[1][-len(channels) :]]
     modes = [run.kinds[kind].mode for kind in kinds]

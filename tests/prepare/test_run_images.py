@@ -52,8 +52,8 @@ def test_ms1_is_the_same_with_or_without_ms2(random_run):
     np.testing.assert_array_equal(alone.images, both.images[:1])
 
 
-def test_workers_give_the_same_images(random_run, monkeypatch):
-    monkeypatch.setattr(run_binning, "TASK", 5000)
+def test_threads_give_the_same_images(random_run, monkeypatch):
+    monkeypatch.setattr(run_binning, "BATCH", 500)
     one, two = (rasterize_run(random_run[0], 64, jobs=jobs).images for jobs in (1, 2))
     np.testing.assert_array_equal(one, two)
 

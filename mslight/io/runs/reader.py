@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from gzip import BadGzipFile
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 from xml.parsers import expat
 
 import numpy as np
@@ -16,7 +16,7 @@ from numpy.lib.recfunctions import unstructured_to_structured
 
 from mslight.errors import InputError
 from mslight.io.runs import tuned
-from mslight.io.runs.arrays import Encoded, Encoding
+from mslight.io.runs.arrays import Encoded, Encoding, Peaks, decode_peaks
 from mslight.io.runs.stream import open_bytes
 from mslight.io.runs.templates import Unusual
 from mslight.io.runs.terms import Kind, Spectrum
@@ -26,7 +26,13 @@ VENDOR_SUFFIXES = {".wiff", ".wiff2", ".scan", ".raw", ".d", ".tdf", ".baf", ".l
 SCAN = np.dtype([("kind", "i8"), ("time", "f8"), ("points", "i8"), ("arrays", "i8", (2, 3))])
 SKIP = 1 << 16  # bytes between wanted spectra that are better sought over than read
 
-Batch = list[tuple[int, int, list[Encoded]]]  # each spectrum's index, points and arrays
+
+class Batch(NamedTuple):
+    """Spectra that are encoded alike."""
+
+    indices: np.ndarray
+    points: list[int]
+    arrays: list[Encoded]
 
 
 @dataclass
@@ -36,7 +42,6 @@ class Run:
     kinds: list[Kind]
     encodings: list[Encoding]
     tuned: bool
-    first: int = 0  # where `scans` starts, if this is a part of a run
 
     def batches(self, wanted: np.ndarray, points: int, spectra: int) -> Iterator[Batch]:
         """The spectra with peaks in the mask `wanted`, about so many points or spectra at once."""
@@ -44,27 +49,43 @@ class Run:
         if not self.tuned:
             for index, spectrum in enumerate(_general(self.path)):
                 if wanted[index]:
-                    yield [(index, spectrum.points, list(spectrum.arrays))]
+                    arrays: list[Encoded] = [(how, [text]) for how, text in spectrum.arrays]
+                    yield Batch(np.array([index]), [spectrum.points], arrays)
             return
         indices = np.flatnonzero(wanted)
         load = np.cumsum(np.maximum(self.scans["points"][indices], points // spectra)) // points
-        leaps = np.diff(self.scans["arrays"][indices, 0, 1]) > SKIP
+        breaks = np.diff(load) > 0
+        breaks |= np.diff(self.scans["arrays"][indices, 0, 1]) > SKIP
+        breaks |= np.diff(self.scans["arrays"][indices, :, 0], axis=0).any(axis=1)
         with open_bytes(self.path) as file:
-            for part in np.split(indices, 1 + np.flatnonzero(leaps | (np.diff(load) > 0))):
+            for part in np.split(indices, 1 + np.flatnonzero(breaks)):
                 if len(part):
                     yield self._batch(file, part)
 
     def _batch(self, file: BinaryIO, indices: np.ndarray) -> Batch:
-        places = self.scans["arrays"][indices].tolist()
-        first = min(at for encoding, at, _ in places[0] if encoding >= 0)
-        file.seek(first)
-        data = memoryview(file.read(max(at + n for _, at, n in places[-1]) - first))
-        arrays: list[list[Encoded]] = [
-            [(self.encodings[e], data[at - first : at - first + n]) for e, at, n in both if e >= 0]
-            for both in places
+        scans = self.scans[indices]
+        encodings = [self.encodings[e] for e in scans["arrays"][0, :, 0] if e >= 0]
+        _, starts, lengths = scans["arrays"][:, : len(encodings)].T
+        starts = starts - file.seek(starts.min())
+        ends = starts + lengths
+        data = memoryview(file.read(ends.max()))
+        arrays: list[Encoded] = [
+            (encoding, [data[start:end] for start, end in zip(*places, strict=True)])
+            for encoding, *places in zip(encodings, starts.tolist(), ends.tolist(), strict=True)
         ]
-        numbers = (indices + self.first).tolist()
-        return list(zip(numbers, self.scans["points"][indices].tolist(), arrays, strict=True))
+        return Batch(indices, scans["points"].tolist(), arrays)
+
+
+def decode_batch(path: Path, batch: Batch) -> Peaks:
+    """The batch's peaks, end to end. A batch that fails is gone through to name the spectrum."""
+    try:
+        return decode_peaks(batch.arrays, batch.points)
+    except InputError:
+        for n, index in enumerate(batch.indices):
+            with naming(path, [index]):
+                alone = [(encoding, [texts[n]]) for encoding, texts in batch.arrays]
+                decode_peaks(alone, [batch.points[n]])
+        raise
 
 
 def check_run_path(path: Path) -> None:

@@ -12,8 +12,7 @@ from psims.controlled_vocabulary import controlled_vocabulary as vocabulary
 from pyteomics import mzml, mzxml
 
 from mslight import InputError, rasterize_run
-from mslight.io.runs.arrays import decode_peaks
-from mslight.io.runs.reader import open_run
+from mslight.io.runs.reader import decode_batch, open_run
 
 SECONDS = {"second": 1, "minute": 60, "millisecond": 1e-3}
 
@@ -49,8 +48,10 @@ def by_pyteomics(path):
 def by_mslight(path, general):
     run = open_run(path, general)
     assert run.tuned != general
-    batches = run.batches(np.ones(len(run.scans), bool), points=50, spectra=3)
-    peaks = {n: decode_peaks(arrays, points) for batch in batches for n, points, arrays in batch}
+    peaks = {}
+    for batch in run.batches(np.ones(len(run.scans), bool), points=50, spectra=3):
+        parts = np.split(np.stack(decode_batch(path, batch)), np.cumsum(batch.points[:-1]), axis=1)
+        peaks |= zip(batch.indices, parts, strict=True)
     kinds = [run.kinds[kind] for kind in run.scans["kind"]]
     found = [
         (time, k.level, k.polarity, k.centre, k.width, *peaks.get(n, ([], [])))

@@ -176,6 +176,15 @@ def test_an_array_of_over_ten_megabytes(write, reader):
     assert totals(write([scan], packed=False, edit=reader)) == [1_100_000]
 
 
+def test_spectra_of_one_run_may_be_encoded_differently(write, dia):
+    styles = [{}, {"packed": False}, {"types": ("f4", "f8"), "swapped": True}]
+    spectrum = re.compile("<spectrum .*?</spectrum>")
+    written = [spectrum.findall(write(dia(), **style).read_text()) for style in styles]
+    mixed = (written[n // 2 % 3][n] for n in range(len(dia())))
+    path = write(dia(), edit=lambda text: spectrum.sub(lambda _: next(mixed), text))
+    assert totals(path) == [600, 1200, 1800]
+
+
 def test_reading_opens_no_socket(write, dia, monkeypatch):
     calls = []
     for name in ("socket", "getaddrinfo"):
