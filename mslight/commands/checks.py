@@ -35,6 +35,8 @@ def _check_sheet(data: dict[str, Any], training: bool) -> None:
 
     with quiet():
         sheet = read_sheet(str(data["samples"]), data.get("columns"))
+    if sheet.has("order"):
+        sheet.numbers("order")
     if training:
         choose_classes(sheet, data.get("classes"), data.get("positive"))
 

@@ -32,7 +32,7 @@ def _prepare(config: dict[str, Any]) -> None:
             write_text("\n".join([*notes, data.describe(), ""]), folder / "notes.txt")
     for note in notes:
         say(note)
-    say(f"Prepared {len(data.study)} samples: {output}")
+    say(f"Samples prepared: {len(data.study)}. See {output}")
 
 
 def main() -> None:

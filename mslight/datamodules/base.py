@@ -23,6 +23,7 @@ from mslight.prepare.scaling import Scaling
 class CohortDataModule(LightningDataModule):
     """A sheet and its measurements. `rows` are always positions in `self.sheet`."""
 
+    kind = "measurements"  # for the head of the report
     # Arguments that describe the training files or the training run, not next month's.
     TRAINING_ONLY: ClassVar[tuple[str, ...]] = ("columns", "classes", "positive", "covariates")
 
@@ -122,6 +123,9 @@ class CohortDataModule(LightningDataModule):
         """Write what `mslight-prepare` gives. Called after `fit` on all study rows."""
         for picture in self.pictures(self.study):
             picture.save(folder)
+
+    def export_placement(self, folder: Path) -> None:
+        """Write what shows where new samples were found, beside `mslight-predict`'s calls."""
 
     def input_files(self) -> list[Path]:
         """Files named by the sheet, whose checksums go into config.yaml."""

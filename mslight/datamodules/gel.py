@@ -51,6 +51,7 @@ class GelDataModule(TableDataModule):
         if "file" not in sheet.frame:
             raise InputError("Give data.table=FILE, or name a scan in the sheet's file column.")
         files, samples, self.stated_logged = sheet.files(), sheet.text("sample"), False
+        self.kind = "2D gel scans"
         self.reference = reference = self.reference or self._choose_reference(files, samples)
         measure = partial(reference.measure, self.polarity, self.min_alignment, Cache())
         self.gels = map_files(measure, files, "Measuring gels")
@@ -85,7 +86,9 @@ class GelDataModule(TableDataModule):
         )
         if kinds.nunique() > 1:
             counts = kinds.groupby([sheet.text("label"), kinds]).size()
-            found = listing(f"{n} {label} {kind}" for (label, kind), n in counts.items())
+            found = listing(
+                f"{kind} ({n} {label or 'unlabelled'})" for (label, kind), n in counts.items()
+            )
             notes.append(f"The scans differ in kind, which must not follow the class: {found}.")
         return notes
 

@@ -48,6 +48,7 @@ PAPER_HEADS: dict[str, Grid] = {
 class SwathDataModule(CohortDataModule):
     """conf/data/swath.yaml and conf/model/encoder_head.yaml explain the arguments."""
 
+    kind = "raw LC-MS runs"
     TRAINING_ONLY = (*CohortDataModule.TRAINING_ONLY, "jobs", "keep_images")
 
     axes: RunAxes

@@ -20,11 +20,13 @@ from mslight.prepare.cohort import is_study
 from mslight.prepare.scaling import Scaling
 
 MIN_PRESENT = 0.1  # share of training samples in which a feature must be seen
+SAME_FEATURE = {"mz": ("m/z", 0.1), "x": ("position", 5), "y": ("position", 5)}  # at most this far
 
 
 class TableDataModule(CohortDataModule):
     """The network's input is the standardised vector itself. conf/data/table.yaml has the keys."""
 
+    kind = "a table of features"
     TRAINING_ONLY = (*CohortDataModule.TRAINING_ONLY, "decimal", "samples_in", "worksheet")
 
     def __init__(
@@ -68,7 +70,11 @@ class TableDataModule(CohortDataModule):
         own = [*ROLES, *map(str, (self.columns or {}).values()), *self.markers, *self.covariates]
         exclude = [*self.exclude, *own, *(sheet.frame if self.wanted is None else ())]
         samples = list(sheet.text("sample"))
-        return read_annotated_table(path, samples, self.wanted, exclude=exclude, **self.reading)
+        table = read_annotated_table(path, samples, self.wanted, exclude=exclude, **self.reading)
+        unknown = [name for name in self.exclude if name.casefold() not in table.all_names]
+        if unknown and not self.restored:
+            raise InputError(f"data.exclude names {listing(unknown)}, which {path} does not have.")
+        return table
 
     def measure(self, sheet: Sheet) -> Sheet:
         sheet = self.needed(sheet)
@@ -103,14 +109,20 @@ class TableDataModule(CohortDataModule):
     def _check_alike(self, table: Table) -> None:
         """The same names are not enough: row numbers name other peaks in another export."""
         fault = ""
-        if "mz" in table.annotations and "mz" in self.annotations:
-            shift = (table.annotations["mz"] - self.annotations["mz"]).abs()
-            if (shift > 0.1).any():
-                fault = f"the features {listing(shift.index[shift > 0.1])} have another m/z"
+        for column, (what, limit) in SAME_FEATURE.items():
+            if column in table.annotations and column in self.annotations:
+                shift = (table.annotations[column] - self.annotations[column]).abs()
+                if (shift > limit).any():
+                    fault = (
+                        f"the features {listing(shift.index[shift > limit])} have another {what}"
+                    )
         if self.block and table.measure and self.block.lower() != table.measure.lower():
             fault = f"it holds {table.measure!r}, not {self.block!r}"
         if self.logged and table.values.abs().max().max() > 20 * intensities.LARGEST_LOG:
             fault = "its values are not logged"
+        huge = np.nanmedian(self.normalizer.fill) > np.log2(intensities.LARGEST_LOG)
+        if not self.logged and huge and intensities.looks_logged(table.values.to_numpy()):
+            fault = "its values are logged"
         if fault:
             raise InputError(
                 f"{self.table} is unlike the model's training table: {fault}. "
@@ -244,7 +256,7 @@ class TableDataModule(CohortDataModule):
             steps.append(f"{self.normalizer.method}-normalised to the training samples")
         dropped = "; ".join(f"{count:,} {why}" for why, count in self.dropped.items() if count)
         return (
-            f"The saved model keeps {len(self.kept):,} of {len(self.annotations):,} features"
+            f"The whole cohort keeps {len(self.kept):,} of {len(self.annotations):,} features"
             f"{f' (dropped: {dropped})' if dropped else ''}. Values were {', '.join(steps)}, "
             "and standardised; missing values got the feature's lowest training value. "
             "Anything that the exporting software shared between samples, such as matching "

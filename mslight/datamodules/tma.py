@@ -27,6 +27,8 @@ MORE = {"level": "higher", "patchiness": "patchier", "rim": "nearer the rim"}
 class TMADataModule(CoreCohort):
     """conf/data/tma.yaml explains the arguments."""
 
+    kind = "MALDI images of tissue-microarray cores"
+
     def __init__(
         self, samples: str | Path, log: bool = True, spatial: bool = True, **options: Any
     ) -> None:
@@ -153,8 +155,9 @@ class TMADataModule(CoreCohort):
             f"{detector} and cut to {self.masks[0].shape[0]} pixels a side, a size fixed for the "
             f"cohort. Intensities were {'log-transformed and ' * self.log}standardised on the "
             f"training cores. Each peak of a core was summarised by its {listing(self.measures)}; "
-            "baselines saw the mean spectrum, except pixel_* (single pixels, with a majority vote) "
-            "and logistic_spatial (all the summaries)."
+            "patchiness is the correlation between neighbouring pixels, and rim that with the "
+            "distance from the centre. Baselines saw the mean spectrum, except those on pixels "
+            "(with a majority vote) and the spatial one (all the summaries)."
         )
 
     def _slide_picture(self, survey: Survey) -> Picture:
@@ -163,7 +166,10 @@ class TMADataModule(CoreCohort):
 
     def pictures(self, rows: np.ndarray) -> list[Picture]:
         slides = [self._slide_picture(survey) for survey in self.surveys[:SLIDES_IN_REPORT]]
-        return slides + draw.drift({self.names[s.path]: s.drift for s in self.surveys})
+        return slides + self._drift_pictures()
+
+    def _drift_pictures(self) -> list[Picture]:
+        return draw.drift({self.names[s.path]: s.drift for s in self.surveys})
 
     def importance_pictures(self, importance: pd.DataFrame) -> list[Picture]:
         top = importance.head(6)
@@ -178,11 +184,15 @@ class TMADataModule(CoreCohort):
         names = [f"{peak.feature}\n{peak.direction}" for peak in top.itertuples()]
         return [draw.ion_images(names, shown)]
 
-    def export(self, folder: Path) -> None:
-        super().export(folder)
-        for survey in self.surveys[SLIDES_IN_REPORT:]:
+    def export_placement(self, folder: Path) -> None:
+        for survey in self.surveys:
             self._slide_picture(survey).save(folder)
         write_csv(self.sheet.frame, folder / "cores.csv")
+
+    def export(self, folder: Path) -> None:
+        self.export_placement(folder)
+        for picture in self._drift_pictures():
+            picture.save(folder)
         write_csv(pd.concat(self.lost), folder / "missing_cores.csv")
         role = np.where(self.peaks["matrix"], "matrix", "analyte")
         write_csv(self.peaks[["mz", "name"]].assign(role=role), folder / "peaks.csv")

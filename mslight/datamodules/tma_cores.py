@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,7 @@ class CoreCohort(CohortDataModule):
                 patients.frame.index[undrawn & is_study(patients)],
             )
             controls = np.unique(sheet.text("patient")[~is_study(sheet)])
-            self._note("Ids in the map but not in the sheet, left out as controls", controls)
+            self._note("Ids in the map but not in the sheet, left out", controls)
         slides = core_sheet.split_by_slide(sheet)
         for path, rows in slides.items():
             find_ibd(path)
@@ -183,8 +184,10 @@ class CoreCohort(CohortDataModule):
         name = self.names[survey.path]
         picture = draw.mismatch(survey, rows, name, self.orientation).save(self.output)
         found = core_sheet.list_all_cores(survey, rows).frame.assign(patient="", label="")
-        write_csv(found, picture.with_suffix(".csv"))
-        return f" See {picture}; the cores found are in {picture.with_suffix('.csv').name}."
+        # The user may have begun to fill in an earlier one.
+        names = (picture.with_suffix(f".{n}.csv" if n > 1 else ".csv") for n in count(1))
+        write_csv(found, free := next(path for path in names if not path.exists()))
+        return f" See {picture}; the cores found are in {free.name}."
 
     def _cut(self, sheet: Sheet, settings: dict[str, Any]) -> Sheet:
         frames, self.lost = [], []

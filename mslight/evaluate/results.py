@@ -28,6 +28,8 @@ class Results:
     findings: list[Finding]
     notes: list[str]
     simulated: bool
+    kind: str  # of data
+    unusual: float = 0.0  # share of an external cohort that is unlike the training data
     threshold: float | None = None  # for calling the positive class
     external: bool = False  # a saved model on another cohort
     methods: str = ""

@@ -10,7 +10,11 @@ def choose_threshold(
 ) -> float:
     """The best cut-off at which these held-out `scores` reach the wanted rate; calls are `>=`."""
     wanted = sensitivity if specificity is None else specificity
-    if None not in (sensitivity, specificity) or wanted is None or not 0 < wanted <= 1:
+    if (
+        None not in (sensitivity, specificity)
+        or not isinstance(wanted, int | float)
+        or not 0 < wanted <= 1
+    ):
         raise InputError("Give either sensitivity or specificity, as a share such as 0.95.")
     ranked = np.sort(scores[positive])[::-1] if specificity is None else np.sort(scores[~positive])
     if not len(ranked):

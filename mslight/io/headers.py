@@ -74,7 +74,13 @@ def readings(header: str, measure: str | None = None) -> Iterator[tuple[str, str
         found.append(("".join(parts).strip(" :._"), measure, 0))
     for text, name, rank in found:
         file = re.split(r"[\\/]", text.rstrip("\\/"))[-1]
-        for candidate in (text, file, _EXTENSION.sub("", file)):
+        stem = _EXTENSION.sub("", file)
+        for candidate in (
+            text,
+            file,
+            stem,
+            re.sub(r"^X(?=\d)", "", stem),
+        ):  # R puts X before digits
             yield candidate, name, rank
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 
 import numpy as np
 
@@ -54,14 +55,15 @@ def locate(
         location
         for cells in sheets
         for location in _candidates(cells, ids, measure)
-        if samples_in in (None, "rows" if location.in_rows else "columns")
+        if samples_in == ("rows" if location.in_rows else "columns")
+        or not (samples_in or _numbers_features(location))
     ]
     if not found:
         raise InputError(
             f"{sheets[0].name}: no row or column holds the sheet's samples ({listing(samples, 3)})"
             + (f" with data.measure={measure}" if measure else "")
             + f". It begins with {listing(filter(None, sheets[0].grid[:2].ravel()), 5)}. "
-            "Use the table's own names as sample ids."
+            "Use the table's own names as sample ids, or set data.samples_in=rows."
         )
     most = max(len(location.places) for location in found)
     found = [location for location in found if len(location.places) == most]
@@ -132,6 +134,15 @@ def _measure_headings(top: np.ndarray, width: int) -> tuple[int, list[str]]:
     return 0, []
 
 
+def _numbers_features(location: Location) -> bool:
+    """Whether a column that holds the ids 1, 2, 3 counts the table's peaks."""
+    if not location.in_rows or not all(map(is_number, location.places)):
+        return False
+    top = location.cells.grid[: min(location.positions)][:5].ravel()
+    named = any(title.lower() in headers.FEATURE_IDS for title in location.titles)
+    return named or any(map(headers.ANNOTATIONS["mz"].fullmatch, top))
+
+
 def _in_one_worksheet(found: list[Location]) -> list[Location]:
     """A small or wordy worksheet only describes the samples. A second table is a choice."""
     tables = [location for location in found if _plausibility(location)[0]] or found
@@ -162,15 +173,7 @@ def _most_plausible(found: list[Location], id_header: str | None) -> Location:
 
 def _id_column(columns: list[Location], id_header: str | None) -> Location:
     """Of columns that each hold all the ids, the one whose header says so most clearly."""
-
-    def claim(column: Location) -> int:
-        title = next(filter(None, column.titles[::-1]), "")
-        if id_header and title.casefold() == id_header.casefold():
-            return 4
-        if headers.SAMPLE_IDS.fullmatch(title):
-            return 3
-        return 2 if headers.OTHER_IDS.fullmatch(title) else not headers.BOOKKEEPING.fullmatch(title)
-
+    claim = partial(_claim, id_header=id_header)
     best = max(columns, key=claim)
     rivals = [c for c in columns if claim(c) == claim(best) and c.places != best.places]
     if rivals:
@@ -181,14 +184,21 @@ def _id_column(columns: list[Location], id_header: str | None) -> Location:
     return best
 
 
+def _claim(column: Location, id_header: str | None) -> int:
+    title = next(filter(None, column.titles[::-1]), "")
+    if id_header and title.casefold() == id_header.casefold():
+        return 4
+    if headers.SAMPLE_IDS.fullmatch(title):
+        return 3
+    return 2 if headers.OTHER_IDS.fullmatch(title) else not headers.BOOKKEEPING.fullmatch(title)
+
+
 def _plausibility(location: Location) -> tuple[bool, bool, bool, bool]:
     grid, line, first = location.cells.grid, location.line, min(location.positions)
     if location.in_rows:
-        titles, values = location.titles, np.delete(grid[first], line)
+        values = np.delete(grid[first], line)
         headed = bool(((grid[:first] != "").sum(axis=1) >= min(2, grid.shape[1] - 1)).any())
-        named = any(map(headers.SAMPLE_IDS.fullmatch, titles)) or any(
-            map(headers.OTHER_IDS.fullmatch, titles)
-        )
+        named = _claim(location, None) >= 2
     else:
         titles, values = grid[line, :first], grid[line + 1 :, first]
         headed = True

@@ -24,6 +24,7 @@ class Table:
     annotations: pd.DataFrame  # by feature, where known: mz, time (minutes), x, y, signal_to_noise
     notes: list[str] = field(default_factory=list)  # what was chosen or left out
     measure: str = ""  # such as "LFQ intensity", where the headers say
+    all_names: Collection[str] = ()  # in lower case, with those that are not taken as features
 
 
 def read_table(path: str | Path, samples: Sequence[str], **options: str | None) -> pd.DataFrame:
@@ -59,6 +60,7 @@ def read_annotated_table(
         raise InputError(f"{path} has no worksheet {worksheet!r}. Correct data.worksheet.")
     at = locate(chosen, samples, measure, samples_in, id_header)
     lines, names, notes = _feature_columns(at) if at.in_rows else _feature_rows(at)
+    all_names = {name.casefold() for name in names}
     keep = _measured(at, lines, names, features, exclude, notes)
     lines, names = lines[keep], [names[index] for index in keep]
     _check_names(at, lines, names)
@@ -76,7 +78,7 @@ def read_annotated_table(
             f"{listing(at.other_measures)} instead."
         )
     frame = pd.DataFrame(values, pd.Index(samples, name="sample"), names)
-    return Table(frame, annotations, notes, at.measure)
+    return Table(frame, annotations, notes, at.measure, all_names)
 
 
 def _align_header(cells: Cells) -> Cells:

@@ -54,6 +54,15 @@ class _Way:
     def unlisted(self) -> int:
         return int((self.entry < 0).sum())
 
+    def slips(self) -> tuple[int, int]:
+        """How many lines of the slide are mostly unnamed, and how many cores besides."""
+        unnamed, lines, stray = self.entry < 0, 0, self.entry < 0
+        for line in self.line.T:
+            counts = np.bincount(line, unnamed)
+            omitted = (counts >= SPECKS) & (2 * counts > np.bincount(line))
+            lines, stray = lines + int(omitted.sum()), stray & ~omitted[line]
+        return lines, int(stray.sum())
+
 
 def fit_map(grid: Grid, cells: np.ndarray, orientation: str = "as_drawn") -> np.ndarray:
     """The map's entry for each core, or -1. `cells` (row, column) holds entries, -1 where blank."""
@@ -74,6 +83,7 @@ def fit_map(grid: Grid, cells: np.ndarray, orientation: str = "as_drawn") -> np.
             f"{found - best.unlisted} of them meet"
         )
     _check_rivals(best.entry, best.cost, rivals)
+    _check_omitted_lines(best, rivals)
     _check_sectors(grid, sure, turned, best)
     entry = np.full(len(sure), -1)
     entry[sure] = best.entry
@@ -98,6 +108,15 @@ def _check_rivals(entry: np.ndarray, cost: float, rivals: list[_Way]) -> None:
                 f"the map fits in more than one way, and {differ.sum()} cores would change hands "
                 "between them; an outer row or column may be lost, or missing from the map"
             )
+
+
+def _check_omitted_lines(best: _Way, rivals: list[_Way]) -> None:
+    """If the map lacks a line, a way that lacks another line is as likely, whatever its cost."""
+    lines, stray = best.slips()
+    for rival in rivals if lines else ():
+        other_lines, other_stray = rival.slips()
+        if other_lines <= lines and other_stray <= stray + 2 and rival.gaps <= best.gaps + GAP:
+            _check_rivals(best.entry, rival.cost, [rival])
 
 
 def _on_sparse_edge(grid: Grid, entry: np.ndarray, cells: np.ndarray) -> np.ndarray:

@@ -151,7 +151,7 @@ def learning(results: Results) -> Picture:
 
 
 def importance(top: pd.DataFrame) -> Picture:
-    figure, axis = subplots(size=(8, 1 + 0.24 * len(top)))
+    figure, axis = subplots(size=(8, 1.4 + 0.24 * len(top)))
     directions = sorted(set(top["direction"]))
     bars = [
         axis.barh(part.index, part["importance"], xerr=part["sd"], color=colour(i), ecolor=GREY)
@@ -159,5 +159,6 @@ def importance(top: pd.DataFrame) -> Picture:
     ]
     axis.set_yticks(top.index, [shorten(name, 48) for name in top["feature"]], fontsize=8)
     axis.set(xlabel="Importance", ylim=(len(top) - 0.4, -0.6))
-    axis.legend(bars, [shorten(d) or "constant" for d in directions], fontsize=8, frameon=False)
+    names = [shorten(direction) or "constant" for direction in directions]
+    figure.legend(bars, names, loc="outside lower center", ncols=3, fontsize=8, frameon=False)
     return Picture("importance", "The leading features; lines span one SD over folds.", figure)

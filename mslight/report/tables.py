@@ -90,7 +90,7 @@ def features(top: pd.DataFrame) -> pd.DataFrame:
         {
             "Rank": top["rank"],
             "Feature": top["feature"],
-            "Importance": top["importance"].map("{:.3g}".format),
+            "Importance": top["importance"].map("{:#.2g}".format),
             "Direction": top["direction"],
             "In the top ten": top["top_ten"].map("{:.0%}".format),
         }

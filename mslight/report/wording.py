@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-from mslight.errors import listing
 from mslight.evaluate.results import DIRECT, NETWORK, TOP_TEN, Results
 
 _NAMES = {
@@ -15,12 +14,18 @@ _NAMES = {
     "svm": "SVM",
     "forest": "Random forest",
     "xgboost": "XGBoost",
+    "mlp": "MLP",
     "covariates": "Covariates alone",
 }
 
 
 def model_name(name: str) -> str:
-    return f"{name[7:]} alone" if name.startswith("marker_") else _NAMES.get(name, name)
+    source, _, method = name.partition("_")
+    if source == "marker":
+        return f"{method} alone"
+    return _NAMES.get(name) or (
+        f"{_NAMES[method]} ({source})" if method in _NAMES else name.replace("_", " ").capitalize()
+    )
 
 
 def number(value: float, sign: str = "") -> str:
@@ -49,11 +54,13 @@ def verdict(results: Results) -> Verdict:
             f"Against {len(test['aucs'])} runs with labels shuffled between patients, "
             f"{model_name(test['model'])} has p = {test['p']:.3f}."
         )
+    if results.external:
+        details.append("This is a validation only if none of these patients was in training.")
     if math.isnan(score["value"]):
         return Verdict("unsure", "This cohort has one class, so it gives no AUC.", details)
     if "batch_confounded" in codes:
         headline = (
-            f"This score is not evidence about {listing(results.classes)}: "
+            f"This score is not evidence about {' or '.join(results.classes)}: "
             "the classes were not measured alike."
         )
         return Verdict("bad", headline, details)
@@ -61,12 +68,20 @@ def verdict(results: Results) -> Verdict:
         return Verdict(
             "unsure", f"There is no clear evidence that the model tells {task}.", details
         )
+    if results.unusual > 0.2:
+        headline = f"Unreliable: {results.unusual:.0%} of samples are unlike the training data."
+        return Verdict("unsure", headline, details)
+    if not results.scores[results.lead]["balanced_accuracy"]["value"] > 0.55:
+        return Verdict(
+            "unsure", "The model ranks patients, but its calls are near chance.", details
+        )
     if "duplicate_samples" in codes:
         headline = f"The model seems to tell {task}, but check the duplicate samples first."
         return Verdict("unsure", headline, details)
     if "too_few_patients" in codes:
         return Verdict("unsure", f"The model tells {task} here, but patients are few.", details)
-    return Verdict("good", f"The model tells {task} in patients that it had not seen.", details)
+    where = "this cohort" if results.external else "patients that it had not seen"
+    return Verdict("good", f"The model tells {task} in {where}.", details)
 
 
 def _score(results: Results) -> str:
@@ -76,7 +91,8 @@ def _score(results: Results) -> str:
         text = f"{model_name(lead)}: {text}"
     found, cleared = scores["sensitivity"]["value"], scores["specificity"]["value"]
     if not math.isnan(found + cleared):
-        text += f" It finds {found:.0%} of {results.positive} and clears {cleared:.0%} of the rest."
+        text += f" It finds {found:.0%} of the {results.positive} class"
+        text += f" and clears {cleared:.0%} of the rest."
     folds = results.units[lead].groupby(["repeat", "fold"]).ngroups
     if folds > 1 and (scored := scores["auc"]["folds"]) < folds:
         text += (
@@ -102,10 +118,10 @@ def _branch(results: Results) -> list[str]:
     if DIRECT not in results.differences:
         return []
     gates = results.extras["gates"]
-    if not any(gates):
+    if not any(gates) or abs(results.differences[DIRECT]["value"]) < 0.005:
         return [
             "All of the network's accuracy comes from its direct path, a regression on the "
-            "values. Its neural branch did not help on validation patients, and added nothing."
+            "values. Its neural branch added nothing to the AUC."
         ]
     return [
         f"The neural branch was used in {sum(map(bool, gates))} of {len(gates)} folds, and added "

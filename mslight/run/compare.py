@@ -106,6 +106,8 @@ def _cautions(table: pd.DataFrame) -> list[str]:
     ]
     if len(unpaired := table["run"][~table["same_splits"]]):
         cautions.append(f"Not tested, as their splits differ from the best's: {listing(unpaired)}.")
+    if "data.samples" in table:
+        cautions.append("The runs have different sheets. AUCs of different cohorts rank nothing.")
     for code in ("batch_confounded", "duplicate_samples"):
         if len(flagged := table["run"][table["findings"].str.contains(code)]):
             cautions.append(f"{code}: see the reports of {listing(flagged)}.")

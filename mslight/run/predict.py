@@ -31,11 +31,12 @@ def predict_cohort(
         write_csv(calls.assign(**marked), folder / "predictions.csv")
         if data.sheet.has("patient"):
             write_csv(_by_patient(model, data, calls, threshold), folder / "patients.csv")
+        data.export_placement(folder)
         if results is not None:
             write_report(results, folder)
             write_json(results.metrics(), folder / FINISHED)
     counts = calls["predicted"].value_counts()
-    say(f"Called {len(calls)} samples: {listing(f'{n} {name}' for name, n in counts.items())}.")
+    say(f"Samples called: {listing(f'{n} {name}' for name, n in counts.items())}.")
     for note in notes:
         say(note)
     if results is None:
@@ -106,6 +107,8 @@ def _score(
         findings=confounding(data) + checks.too_few_patients(cohort),
         notes=notes,
         simulated=model.simulated,
+        kind=data.kind,
+        unusual=predictions["unlike_training"].mean(),
         threshold=threshold,
         external=True,
         methods=(

@@ -182,6 +182,7 @@ class Study:
             findings=self.findings + checks.too_few_patients(data.cohort()),
             notes=self.notes,
             simulated=recipe.demo,
+            kind=data.kind,
             methods=describe_methods(recipe, data, self.networks[0]["network"]),
             curves={f.name: n["epochs"] for f, n in zip(self.folds, self.networks, strict=True)},
             importance=importance,

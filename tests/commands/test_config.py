@@ -78,6 +78,9 @@ def test_the_papers_sweeps_give_distinct_valid_jobs(command, monkeypatch, experi
         ("data.markers=[CA125]", "no column 'CA125'"),
         ("baselines=[knn]", "no baseline knn"),
         ("demo=true", "cannot take data.samples"),
+        ("val_size=20%", "val_size=20% must be a plain number"),
+        ("data.qc_cv=30%", "data.qc_cv=30% must be a plain number"),
+        ("data.exclude=[peak_1x]", "data.exclude names peak_1x"),
         ("cv=fixed", "split column"),
     ],
 )

@@ -78,6 +78,13 @@ def test_ids_are_not_taken_for_row_numbers(write, header):
     assert table["a"].tolist() == [10.5, 20.5] and list(table) == ["a", "b"]
 
 
+def test_ids_are_not_taken_for_peak_numbers(write):
+    table = read_table(write(",mz,X2,X1\n1,100.5,5,6\n2,200.5,7,8\n"), ["1", "2"])
+    assert table.values.tolist() == [[6, 8], [5, 7]]
+    with pytest.raises(InputError, match="not there"):
+        read_table(write("row ID,a,b\n1,5,6\n2,7,8\n"), ["1", "2"])
+
+
 def test_two_columns_that_could_be_the_ids_are_refused(write):
     with pytest.raises(InputError, match="columns 1 and 2, in different orders"):
         read_table(write(",Code,a\n1,3,30.5\n2,1,10.5\n3,2,20.5\n"), ["1", "2", "3"])

@@ -1,5 +1,7 @@
 """Tissue, cores, their grid, and its fit to the map."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,6 +139,20 @@ def test_a_lost_inner_row_fits_and_a_lost_outer_row_stops():
     assert np.array_equal(entry, numbered(listed)[inner])
     with pytest.raises(MapMismatch, match="more than one way"):
         fit_map(fit_grid(lay_out(outer)), numbered(listed))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_line_that_the_map_omits_shifts_no_label(axis, seed):
+    present = np.random.default_rng(seed).random((7, 8)) > 0.1 * (seed % 3)
+    listed = np.ones((7, 8), bool)
+    listed[6, 1:] = present[6, 1:] = False  # one core marks a corner
+    cells = numbered(listed)
+    np.moveaxis(cells, axis, 0)[0] = -1
+    xy = np.argwhere(present)[:, ::-1] * 13.0
+    with suppress(MapMismatch):
+        entry = fit_map(fit_grid(xy), np.delete(cells, 0, axis))
+        assert ((entry == cells[present]) | (entry < 0)).all()
 
 
 def test_debris_does_not_stand_in_for_a_lost_outer_row():

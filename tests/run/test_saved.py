@@ -48,6 +48,11 @@ def test_the_same_names_for_other_peaks_are_refused(predict):
         predict(table=lambda table: table.assign(**{"row m/z": table["row m/z"] + 1}))
 
 
+def test_logs_are_refused_by_a_model_of_intensities(predict):
+    with pytest.raises(InputError, match="values are logged"):
+        predict(table=lambda t: t.apply(lambda c: np.log2(c) if "area" in c.name else c))
+
+
 def test_a_sample_unlike_the_training_data_is_marked(predict):
     def scramble(table):
         table.iloc[:, 3] = table.iloc[::-1, 3].to_numpy()
