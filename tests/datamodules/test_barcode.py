@@ -95,5 +95,5 @@ def test_a_workbook_that_is_sheet_and_table(shared):
         BarcodeDataModule(samples=book, table=book, columns=columns).load()
     data = BarcodeDataModule(samples=book, table=book, columns=columns, features="M*")
     data.load()
-    expected = pd.read_excel(book).query("Class != 'QC'").filter(regex=r"^M\d")
+    expected = pd.read_excel(book).query("SampleType == 'Sample'").filter(regex=r"^M\d")
     np.testing.assert_allclose(data.raw_values(data.labelled), expected)
