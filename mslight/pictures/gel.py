@@ -13,7 +13,7 @@ def _extent(shape: tuple[int, ...] | np.ndarray) -> tuple[float, ...]:
 
 
 def overlay(gel: dict[str, np.ndarray], reference: np.ndarray, sample: str, name: str) -> Picture:
-    figure, (left, right) = subplots(1, 2, (12, 6))
+    figure, (left, right) = subplots(1, 2, (12, 6.4))
     left.imshow(gel["preview"], cmap="gray_r", extent=_extent(gel["shape"]))
     left.plot(*gel["spots"][:, :2].T, ".", color=colour(1), ms=2)
     left.set_title(f"{shorten(sample)}: {len(gel['spots'])} spots", fontsize=10)

@@ -95,7 +95,8 @@ def features(top: pd.DataFrame) -> pd.DataFrame:
             "In the top ten": top["top_ten"].map("{:.0%}".format),
         }
     )
-    for name, column in top.loc[:, "sd":].iloc[:, 1:].items():  # the data type's annotations
+    annotations = top.loc[:, "sd":].iloc[:, 1:].dropna(axis=1, how="all")
+    for name, column in annotations.items():
         shown = column.map(
             lambda v: "" if pd.isna(v) else f"{v:.7g}" if isinstance(v, float) else v
         )

@@ -55,6 +55,8 @@ def verdict(results: Results) -> Verdict:
             f"{model_name(test['model'])} has p = {test['p']:.3f}."
         )
     if results.external:
+        if "duplicate_samples" in codes:
+            return Verdict("bad", "This is no validation: the model knows these samples.", details)
         details.append("This is a validation only if none of these patients was in training.")
     if math.isnan(score["value"]):
         return Verdict("unsure", "This cohort has one class, so it gives no AUC.", details)
@@ -106,11 +108,11 @@ def _against_baselines(results: Results) -> list[str]:
     if (best := results.best_baseline) is None:
         return []
     gap = results.differences[best]
-    standing = "ahead of" if gap["low"] > 0 else "behind" if gap["high"] < 0 else "level with"
+    unclear = "not clearly different from"
+    standing = "ahead of" if gap["low"] > 0 else "behind" if gap["high"] < 0 else unclear
     return [
         f"The network is {standing} the best baseline ({model_name(best)}, "
-        f"{number(results.auc(best)['value'])}){', within chance' * (standing == 'level with')}: "
-        f"the difference is {estimate(gap, '+')}."
+        f"{number(results.auc(best)['value'])}): the difference is {estimate(gap, '+')}."
     ]
 
 

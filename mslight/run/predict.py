@@ -7,7 +7,7 @@ import pandas as pd
 
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import listing
-from mslight.evaluate import checks
+from mslight.evaluate import checks, novelty
 from mslight.evaluate.metrics import call_columns, probability_columns
 from mslight.evaluate.results import Results
 from mslight.io.files import write_csv, write_json
@@ -82,6 +82,22 @@ def _by_patient(
     return grouped.size().reset_index(name="samples").join(called)
 
 
+def _leave_out_trained(
+    model: SavedModel, data: CohortDataModule, notes: list[str]
+) -> list[checks.Finding]:
+    """Score only new patients, as when a lab adds rows to its old sheet; or say there are none."""
+    groups = data.groups[data.labelled]
+    seen = novelty.seen(data.values(data.labelled), model.content["fingerprints"])
+    trained = np.isin(groups, groups[seen])
+    if trained.all():
+        message = "The model was trained on all these patients. Score it on new ones."
+        return [checks.Finding("duplicate_samples", message)]
+    if trained.any():
+        notes.append(f"Samples of patients who were in training, not scored: {trained.sum()}.")
+        data.labelled = data.labelled[~trained]
+    return []
+
+
 def _score(
     model: SavedModel,
     data: CohortDataModule,
@@ -94,6 +110,8 @@ def _score(
         notes.append(f"Samples without a patient, each scored as a person: {nameless.sum()}.")
         cohort.loc[nameless, "patient"] = cohort["sample"]
         cohort["group"] = data.groups[data.labelled] = pd.factorize(cohort["patient"])[0]
+    duplicates = _leave_out_trained(model, data, notes)
+    cohort = cohort.loc[data.labelled]
     predictions = cohort[["sample", "patient", "label"]].merge(calls, on="sample")
     return Results(
         predictions.assign(model=model.name, repeat=0, fold=0),
@@ -104,7 +122,7 @@ def _score(
         validation="applying the saved model to this cohort",
         subgroups=subgroups(data),
         confounders=confounders(data),
-        findings=confounding(data) + checks.too_few_patients(cohort),
+        findings=duplicates + confounding(data) + checks.too_few_patients(cohort),
         notes=notes,
         simulated=model.simulated,
         kind=data.kind,

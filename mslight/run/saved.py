@@ -59,6 +59,7 @@ def save_model(
     scores = held_out[f"p_{data.positive}"].to_numpy()
     positive = (held_out["label"] == data.positive).to_numpy()
     options = {k: v for k, v in recipe.data.keywords.items() if k not in data.TRAINING_ONLY}
+    fingerprints = novelty.fingerprints(data.values(data.labelled))
     arrays: dict[str, np.ndarray] = {}
     content = {
         "format": FORMAT,
@@ -72,6 +73,7 @@ def save_model(
         "data": _describe(recipe.data, options),
         "state": _store_arrays(data.state(), arrays),
         "novelty_limit": novelty_limit,
+        "fingerprints": _store_arrays(fingerprints[fingerprints[:, 0].argsort()], arrays),
         "held_out": _store_arrays(
             {"scores": np.sort(scores), "positive": positive[scores.argsort()]}, arrays
         ),

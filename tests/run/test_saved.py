@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import brier_score_loss
 
 import mslight
 from mslight import InputError
@@ -69,7 +70,7 @@ def test_a_wanted_sensitivity_moves_the_calls(predict, trained):
     assert (calls["predicted"] != predict()["predicted"]).any()
 
 
-def test_a_moved_model_scores_an_external_cohort_in_a_new_process(
+def test_a_moved_model_scores_a_labelled_sheet_in_a_new_process(
     trained, serum, command, tmp_path, predict
 ):
     shutil.copytree(trained.output / "model", tmp_path / "moved")
@@ -88,7 +89,25 @@ def test_a_moved_model_scores_an_external_cohort_in_a_new_process(
         ]
         > 0.9
     )
-    assert (tmp_path / "calls/report.html").exists()
+    assert "This is no validation" in (tmp_path / "calls/report.html").read_text()
+
+
+def test_a_grown_sheet_is_scored_on_its_new_patients_alone(quick, serum, command, tmp_path):
+    sheet = pd.read_csv(serum / "samples.csv")
+    old = sheet["patient"].isin(sheet["patient"].unique()[:20])
+    # One replicate of each old patient is new too.
+    first = (old & sheet["patient"].duplicated()) | sheet["label"].isna()
+    sheet[first].to_csv("first.csv", index=False)
+    mslight.train(quick("data.samples=first.csv", "cv=holdout", "output=run"))
+    data = [f"data.samples={serum}/samples.csv", f"data.table={serum}/peaks.csv"]
+    status, said = command("mslight-predict", "model=run/model", *data, "output=calls")
+    assert status == 0 and "not scored: 60" in said
+    patients = pd.read_csv("calls/patients.csv")
+    new = patients[~patients["patient"].isin(sheet["patient"][old])]
+    scores = json.loads((tmp_path / "calls/metrics.json").read_text())["models"]["network"]
+    assert len(patients) == 31
+    brier = brier_score_loss(new["label"] == "case", new["p_case"])
+    assert scores["brier"]["value"] == pytest.approx(brier)
 
 
 @pytest.mark.parametrize("name", ["forest", "xgboost", "plsda"])
