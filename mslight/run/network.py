@@ -65,6 +65,8 @@ def fit_network(
         "default_root_dir": recipe.output,
         **copy.deepcopy(recipe.trainer),
     }
+    if options.get("accelerator") == "auto":  # Lightning would also take Apple's GPU, untested here
+        options["accelerator"] = data.device.type
     stopping = [] if patience is None else [EarlyStopping("val_loss", 1e-3, patience)]
     options["callbacks"] = [history, *stopping, *options.get("callbacks", ())]
     try:
