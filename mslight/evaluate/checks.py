@@ -103,9 +103,16 @@ def _replicates(distance: np.ndarray, values: np.ndarray) -> np.ndarray:
     if values.any(axis=0).sum() < 20 or len(values) < 4 * neighbour:
         # Among few features close pairs arise by chance; in a small cohort a class is that close.
         return distance < 0.05 * np.median(distance[np.isfinite(distance)])
-    usual = np.sort(distance, axis=1)[:, neighbour - 1]
-    usual = np.minimum(usual, np.median(distance[np.isfinite(distance)]))
-    return distance < REPLICATE_GAP * np.minimum(usual[:, None], usual)
+    near, further = np.sort(distance, axis=1)[:, [neighbour - 1, 2 * neighbour - 1]].T
+    usual = np.minimum(near, np.median(distance[np.isfinite(distance)]))
+    gaps = distance / np.minimum(usual[:, None], usual)
+    # Correlated features span few dimensions, in which strangers come close by chance. Twice the
+    # neighbours fill twice the volume, which gives that number, and so the close pairs to expect.
+    dimensions = np.log(2) / np.log(np.nanmedian(further / near)).clip(1e-3)
+    closest = np.sort(gaps.min(axis=1)).clip(max=1)
+    by_chance = len(values) * (neighbour - 1) * closest**dimensions
+    surprising = by_chance < 0.05 * np.arange(1, len(values) + 1)
+    return (gaps < REPLICATE_GAP) & surprising[closest < REPLICATE_GAP].any()
 
 
 def batch_confounded(cohort: pd.DataFrame, order: np.ndarray | None) -> list[Finding]:

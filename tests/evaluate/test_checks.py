@@ -49,6 +49,14 @@ def test_identical_samples_join_their_patients():
     assert "7 and 30" in found[0].message
 
 
+def test_strangers_who_are_close_by_chance_in_a_correlated_panel_are_no_replicates():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(500, 7)) @ rng.normal(size=(7, 30))
+    assert not checks.duplicate_samples(values, cohort(["a", "b"] * 250))[1]
+    values[7] = values[30] + rng.normal(0, 0.05, 30)
+    assert "7 and 30" in checks.duplicate_samples(values, cohort(["a", "b"] * 250))[1][0].message
+
+
 def test_injection_order_confounds_only_when_classes_are_run_apart():
     frame, rng = cohort(["a"] * 20 + ["b"] * 20), np.random.default_rng(0)
     assert checks.batch_confounded(frame, np.arange(40.0))
