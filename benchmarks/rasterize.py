@@ -18,11 +18,11 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 import zlib
 from pathlib import Path
 
 import numpy as np
+import timing
 
 WINDOWS = 100
 POINTS = {1: 12_000, 2: 950}  # per spectrum, by MS level
@@ -136,12 +136,8 @@ READERS = {
 
 
 def measure(name: str, path: str) -> dict[str, float]:
-    read = READERS[name]()
-    wall, cpu = time.perf_counter(), time.process_time()
-    total = float(read(path))
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    return {"wall": wall, "cpu": cpu, "memory": peak * 1024 / 1e6, "total": total}
+    total, cost = timing.measure(READERS[name](), path)
+    return cost | {"total": float(total)}
 
 
 def child(*arguments: object) -> str:
@@ -160,12 +156,7 @@ def compare(path: Path, names: list[str], tries: int) -> None:
         first = first or result
         same = np.isclose(result["total"], first["total"], rtol=1e-6)
         assert same or name == "floor", f"{name} read other numbers"
-        print(
-            f"  {name:15} wall {result['wall']:5.1f} s ({result['wall'] / first['wall']:4.1f}x)"
-            f"  CPU {result['cpu']:5.1f} s ({result['cpu'] / first['cpu']:4.1f}x)"
-            f"  peak {result['memory']:5.0f} MB",
-            flush=True,
-        )
+        print(f"  {name:15} {timing.beside(result, first)}", flush=True)
 
 
 def main() -> None:

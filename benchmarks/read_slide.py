@@ -12,10 +12,10 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+import timing
 
 WIDTH = 210
 PEAKS, TOLERANCE = np.linspace(510, 2990, 205), 0.5
@@ -78,12 +78,8 @@ READERS = {
 
 
 def measure(name: str, path: str) -> dict[str, float]:
-    read = READERS[name]()
-    wall, cpu = time.perf_counter(), time.process_time()
-    cube = read(path)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    memory = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-    return {"wall": wall, "cpu": cpu, "memory": memory, "total": float(cube.sum(dtype=float))}
+    cube, cost = timing.measure(READERS[name](), path)
+    return cost | {"total": float(cube.sum(dtype=float))}
 
 
 def compare(path: Path, pythons: dict[str, str]) -> None:
@@ -96,12 +92,8 @@ def compare(path: Path, pythons: dict[str, str]) -> None:
             continue
         result = json.loads(done.stdout.splitlines()[-1])
         ours = ours or result
-        print(
-            f"  {name:20} wall {result['wall']:5.1f} s ({result['wall'] / ours['wall']:4.1f}x)"
-            f"  CPU {result['cpu']:5.1f} s ({result['cpu'] / ours['cpu']:4.1f}x)"
-            f"  peak {result['memory']:4.0f} MB  sum {result['total'] / ours['total']:.4f}x",
-            flush=True,
-        )
+        share = result["total"] / ours["total"]
+        print(f"  {name:20} {timing.beside(result, ours)}  sum {share:.4f}x", flush=True)
 
 
 def main() -> None:

@@ -1,0 +1,23 @@
+"""Timing one reader in its own process, and printing it beside the first."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def measure(read: Callable[[str], Any], path: str) -> tuple[Any, dict[str, float]]:
+    """What `read` gave, and its seconds and the process's peak megabytes as Linux gives them."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    found = read(path)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return found, {"wall": wall, "cpu": cpu, "memory": peak * 1024 / 1e6}
+
+
+def beside(result: dict[str, float], first: dict[str, float]) -> str:
+    return (
+        f"wall {result['wall']:5.1f} s ({result['wall'] / first['wall']:4.1f}x)"
+        f"  CPU {result['cpu']:5.1f} s ({result['cpu'] / first['cpu']:4.1f}x)"
+        f"  peak {result['memory']:5.0f} MB"
+    )
