@@ -1,14 +1,12 @@
 """2D gels, from scans or from a spot table."""
 
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mslight.cache import Cache
 from mslight.datamodules.table import TableDataModule
 from mslight.errors import InputError, listing
 from mslight.io.files import numbered_name, write_csv
@@ -18,8 +16,8 @@ from mslight.io.table import Table
 from mslight.pictures import gel as draw
 from mslight.pictures.figure import Picture
 from mslight.prepare.gel_alignment import MIN_SCORE
-from mslight.prepare.gel_cohort import MEASURES, Reference, choose_reference, gel_table, preview
-from mslight.progress import map_files, track
+from mslight.prepare.gel_cohort import MEASURES, Reference, choose_reference, gel_table
+from mslight.progress import track
 
 SATURATED = 0.001  # share of pixels from which a gel is named
 
@@ -53,8 +51,7 @@ class GelDataModule(TableDataModule):
         files, samples, self.stated_logged = sheet.files(), sheet.text("sample"), False
         self.kind = "2D gel scans"
         self.reference = reference = self.reference or self._choose_reference(files, samples)
-        measure = partial(reference.measure, self.polarity, self.min_alignment, Cache())
-        self.gels = map_files(measure, files, "Measuring gels")
+        self.gels = reference.measure(files, self.polarity, self.min_alignment)
         groups = self.annotations if self.restored else reference.group_spots(self.gels)
         values = [reference.spot_values(gel, groups, self.spot_measure) for gel in self.gels]
         return Table(pd.DataFrame(values, samples, groups.index), groups, self._scan_notes(sheet))
@@ -110,7 +107,7 @@ class GelDataModule(TableDataModule):
     def _overlay(self, row: int, name: str) -> Picture:
         assert self.reference is not None
         sample = self.sheet.text("sample")[row]
-        return draw.overlay(self.gels[row], preview(self.reference.image), sample, name)
+        return draw.overlay(self.gels[row], self.reference.preview, sample, name)
 
     def pictures(self, rows: np.ndarray) -> list[Picture]:
         pictures, samples = super().pictures(rows), self.sheet.text("sample")[rows]

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -61,32 +61,44 @@ class Reference:
     image: np.ndarray
     size: float  # of its spots, in pixels; every gel is searched at this size
 
-    def measure(self, polarity: str | None, min_score: float, cache: Cache, path: Path) -> Arrays:
-        def compute() -> Arrays:
-            scan = read_scan(path, polarity)
-            try:
-                aligned = align_gel(scan.image, self.image, min_score)
-            except Misaligned as error:
-                raise InputError(
-                    f"{path} {error}. Check that it lies the same way up, or take it off the "
-                    "sheet. If most gels fail, name another reference with data.reference=SAMPLE."
-                ) from None
-            spots = find_spots(scan.image, self.size * aligned.zoom)
-            spots[["area", "volume"]] /= aligned.zoom**2
-            found = {
-                "spots": spots[_COLUMNS],
-                "placed": aligned.to_reference(spots[["x", "y"]].to_numpy()),
-                "shape": scan.image.shape,
-                "alignment": aligned.score,
-                "preview": preview(scan.image),
-                "aligned_preview": preview(aligned.image),
-                **{key: getattr(scan, key) for key in ("polarity", "bits", "saturated", "lossy")},
-            }
-            return {key: np.asarray(value) for key, value in found.items()}
+    @cached_property
+    def preview(self) -> np.ndarray:
+        return preview(self.image)
 
+    def measure(
+        self, files: Sequence[Path], polarity: str | None, min_score: float
+    ) -> list[Arrays]:
         digest = hashlib.sha256(np.ascontiguousarray(self.image).data).hexdigest()
         settings = {"reference": [digest, self.size], "polarity": polarity, "min_score": min_score}
-        return cache.arrays("gel_spots", [path], settings | {"version": VERSION}, compute)
+        cache = Cache()
+
+        def cached(path: Path) -> Arrays:
+            compute = partial(self._measure_one, path, polarity, min_score)
+            return cache.arrays("gel_spots", [path], settings | {"version": VERSION}, compute)
+
+        return map_files(cached, files, "Measuring gels")
+
+    def _measure_one(self, path: Path, polarity: str | None, min_score: float) -> Arrays:
+        scan = read_scan(path, polarity)
+        try:
+            aligned = align_gel(scan.image, self.image, min_score)
+        except Misaligned as error:
+            raise InputError(
+                f"{path} {error}. Check that it lies the same way up, or take it off the "
+                "sheet. If most gels fail, name another reference with data.reference=SAMPLE."
+            ) from None
+        spots = find_spots(scan.image, self.size * aligned.zoom)
+        spots[["area", "volume"]] /= aligned.zoom**2
+        found = {
+            "spots": spots[_COLUMNS],
+            "placed": aligned.to_reference(spots[["x", "y"]].to_numpy()),
+            "shape": scan.image.shape,
+            "alignment": aligned.score,
+            "preview": preview(scan.image),
+            "aligned_preview": preview(aligned.image),
+            **{key: getattr(scan, key) for key in ("polarity", "bits", "saturated", "lossy")},
+        }
+        return {key: np.asarray(value) for key, value in found.items()}
 
     def group_spots(self, gels: Sequence[Arrays]) -> pd.DataFrame:
         """x, y of the spots that two or more gels share, whether the reference has them or not."""

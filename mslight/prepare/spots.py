@@ -65,8 +65,9 @@ def find_spots(image: np.ndarray, size: float | None = None) -> pd.DataFrame:
     whole = min(small.shape) > WHOLE_GEL * size
     inside = gel_area(small) if whole else np.ones(small.shape, bool)
     signal = small - _background(small, size)
-    xy = _centres(signal, inside, size, SIGNIFICANT if whole else SIGNIFICANT_IN_CROP)
-    spots = _measure(signal, xy, inside, size)
+    smooth = ndimage.gaussian_filter(signal, 0.3 * size)
+    xy = _centres(signal, smooth, inside, size, SIGNIFICANT if whole else SIGNIFICANT_IN_CROP)
+    spots = _measure(signal, smooth, xy, inside, size)
     spots[["x", "y"]] = rescale(spots[["x", "y"]].to_numpy(), small.shape, image.shape)
     spots[["area", "volume"]] *= image.size / small.size
     return spots
@@ -83,9 +84,11 @@ def _background(image: np.ndarray, size: float) -> np.ndarray:
     return background
 
 
-def _centres(signal: np.ndarray, inside: np.ndarray, size: float, significant: float) -> np.ndarray:
+def _centres(
+    signal: np.ndarray, smooth: np.ndarray, inside: np.ndarray, size: float, significant: float
+) -> np.ndarray:
     """(spot, 2) as x, y. Curvature finds shoulders that have no summit of their own."""
-    found, least, sharp = np.empty((0, 2)), 0.0, ndimage.gaussian_filter(signal, 0.3 * size)
+    found, least = np.empty((0, 2)), 0.0
     for sigma in np.multiply(SCALES, size):
         weak, strong = curvatures(signal, sigma)
         response, height = (weak + strong) / 2, ndimage.gaussian_filter(signal, sigma)
@@ -96,7 +99,7 @@ def _centres(signal: np.ndarray, inside: np.ndarray, size: float, significant: f
         peaks &= (weak > ROUND * strong) & (weak > POINTED * height)
         new = _refine(response, *peaks.nonzero())
         new = np.delete(new, KDTree(new).query_pairs(1.5, output_type="ndarray")[:, 1], axis=0)
-        found = _add_wider(found, new, 2 * sigma, sharp)
+        found = _add_wider(found, new, 2 * sigma, smooth)
     return found
 
 
@@ -120,8 +123,9 @@ def _refine(response: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
     return np.c_[x, y] + np.transpose(offsets)
 
 
-def _measure(signal: np.ndarray, xy: np.ndarray, inside: np.ndarray, size: float) -> pd.DataFrame:
-    smooth = ndimage.gaussian_filter(signal, 0.3 * size)
+def _measure(
+    signal: np.ndarray, smooth: np.ndarray, xy: np.ndarray, inside: np.ndarray, size: float
+) -> pd.DataFrame:
     x, y = xy.round().astype(int).clip(0, np.array(signal.shape[::-1]) - 1).T
     markers, height = np.zeros(signal.shape, np.int32), np.r_[np.inf, smooth[y, x]]
     markers[y, x] = np.arange(len(xy)) + 1
