@@ -90,8 +90,13 @@ class SwathDataModule(CohortDataModule):
         self.imaging = {"size": shape, "mz_range": limits, "reduce": reduce, "levels": levels}
         self.align, self.max_peaks = align, max_peaks
         self.keep_images, self.jobs = keep_images, jobs
-        self.table, reading = table, {"samples_in": samples_in, "decimal": decimal}
-        self._table_options: dict[str, Any] = {"features": features, "measure": measure, **reading}
+        self.table = table
+        self._table_options: dict[str, Any] = {
+            "features": features,
+            "measure": measure,
+            "samples_in": samples_in,
+            "decimal": decimal,
+        }
         self._build = partial(
             FrozenEncoder, encoder, pooling=pooling, grid=grid, stage=stage, pixels=pixels
         )

@@ -1,7 +1,6 @@
 """Tissue microarrays, from imzML files to calls, against the simulation's truth."""
 
 import shutil
-import sys
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,6 @@ import pytest
 
 import mslight
 from mslight import InputError
-from mslight.commands import prepare
 from mslight.datamodules.tma import TMADataModule
 from mslight.simulate.tma import simulate_tma
 
@@ -102,11 +100,10 @@ def test_picked_peaks_are_the_simulated_ones(study):
     assert_on_true_labels(data, study)
 
 
-def test_prepare_writes_a_sheet_that_can_be_corrected(study, tmp_path, monkeypatch):
+def test_prepare_writes_a_sheet_that_can_be_corrected(study, tmp_path, command):
     given = [f"data.{k}='{study / v}'" for k, v in (("map", "map.xlsx"), ("peaks", "peaks.csv"))]
     given += [f"data.samples='{study}/patients.csv'", f"output={tmp_path}"]
-    monkeypatch.setattr(sys, "argv", ["mslight-prepare", "experiment=tma", *given])
-    prepare.main()
+    assert command("mslight-prepare", "experiment=tma", *given)[0] == 0
     assert (tmp_path / "slide_slide2.png").exists()
     first = load(study, "patients.csv", map=study / "map.xlsx")
     again = load(study, tmp_path / "cores.csv")
