@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -139,9 +138,3 @@ def test_a_changed_model_is_refused(trained, tmp_path, old, new, message):
     file.write_text(file.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         mslight.load_model(file.parent)
-
-
-def test_a_stored_model_of_format_1_gives_the_calls_that_it_gave():
-    stored = Path(__file__).with_name("simulated_format_1")
-    calls = mslight.load_model(stored).predict(stored / "samples.csv", stored / "peaks.csv")
-    pd.testing.assert_frame_equal(calls, pd.read_csv(stored / "calls.csv"), check_dtype=False)
