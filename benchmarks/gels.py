@@ -19,7 +19,7 @@ from skimage.registration import optical_flow_ilk
 
 import mslight
 from mslight import align_gel, find_spots, read_gel
-from mslight.simulate.gel import draw_gel, restain, warp
+from mslight.methods.gel.simulate import draw_gel, restain, warp
 
 WHOLE = (
     "plasma_silver.tif",

@@ -17,7 +17,7 @@ from pathlib import Path
 import pandas as pd
 
 import mslight
-from mslight.simulate.swath import count_planted, simulate_swath
+from mslight.methods.swath.simulate import count_planted, simulate_swath
 
 SIMULATION = {"patients": 60, "peptides": 3000, "fold_change": 1.6}
 SHIFTS = {"small_shifts": 10.0, "large_shifts": 90.0}  # seconds; a peak's deviation is 12

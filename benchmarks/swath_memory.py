@@ -19,7 +19,7 @@ import pandas as pd
 
 import mslight
 from mslight.datamodules.swath_runs import CachedRuns
-from mslight.prepare import run_views
+from mslight.methods.swath import views as run_views
 
 RUNS = 913
 IMAGES = (101, 512, 512)

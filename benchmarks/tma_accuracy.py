@@ -16,7 +16,7 @@ from pathlib import Path
 import pandas as pd
 
 import mslight
-from mslight.simulate.tma import simulate_tma
+from mslight.methods.tma.simulate import simulate_tma
 
 # The signal, and its size in standard deviations between patients.
 STUDIES = {

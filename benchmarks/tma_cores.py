@@ -21,9 +21,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from mslight import InputError, find_cores
-from mslight.prepare.grid import fit_grid
-from mslight.prepare.map_fit import MapMismatch, fit_map
-from mslight.simulate.tma import simulate_tma
+from mslight.methods.tma.grid import fit_grid
+from mslight.methods.tma.map_fit import MapMismatch, fit_map
+from mslight.methods.tma.simulate import simulate_tma
 
 
 def f1(slides: list[Path]) -> None:

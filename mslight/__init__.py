@@ -8,15 +8,15 @@ from mslight.errors import InputError as InputError
 # Loaded on first use, so that reading a file never pays for importing torch.
 _PUBLIC = {
     "read_table": "io.table",
-    "rasterize_run": "prepare.run_images",
-    "read_slide": "prepare.slides",
-    "find_cores": "prepare.cores",
+    "rasterize_run": "methods.swath.images",
+    "read_slide": "methods.imaging.slides",
+    "find_cores": "methods.tma.cores",
     "read_gel": "io.gel",
-    "find_spots": "prepare.spots",
-    "align_gel": "prepare.gel_alignment",
+    "find_spots": "methods.gel.spots",
+    "align_gel": "methods.gel.alignment",
     "read_annotated_table": "io.table",
     "train": "commands.train",
-    "load_model": "run.saved",
+    "load_model": "study.saved",
 }
 
 

@@ -36,7 +36,7 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def serum(tmp_path_factory):
     """The folder of a simulated peak table: 31 patients in triplicate, with QC injections."""
-    from mslight.simulate.barcode import simulate_barcode
+    from mslight.methods.barcode.simulate import simulate_barcode
 
     folder = tmp_path_factory.mktemp("serum")
     simulate_barcode(folder, patients=31, peaks=60, replicates=3, effect=2.0)

@@ -1,4 +1,4 @@
 # A simulated LC-MS serum study with ten planted peaks.
-_target_: mslight.simulate.barcode.simulate_barcode
+_target_: mslight.methods.barcode.simulate.simulate_barcode
 patients: 60
 peaks: 300

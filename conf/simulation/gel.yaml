@@ -1,5 +1,5 @@
 # Simulated scans of one gel, each warped anew, in which ten spots change with the class.
-_target_: mslight.simulate.gel.simulate_gel
+_target_: mslight.methods.gel.simulate.simulate_gel
 patients: 20
 template: null # a real scan to start from, instead of a drawn gel
 fold_change: 2.0

@@ -1,5 +1,5 @@
 # Simulated SWATH runs, in which the fragments of ten peptides change with the class.
-_target_: mslight.simulate.swath.simulate_swath
+_target_: mslight.methods.swath.simulate.simulate_swath
 patients: 40
 windows: 4
 cycles: 150

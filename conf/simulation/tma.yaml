@@ -1,5 +1,5 @@
 # Simulated imzML slides and their map, with ten planted peaks.
-_target_: mslight.simulate.tma.simulate_tma
+_target_: mslight.methods.tma.simulate.simulate_tma
 patients: 72
 replicates: 2 # cores per patient
 slides: 3

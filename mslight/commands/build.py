@@ -8,8 +8,8 @@ from typing import Any
 from hydra.utils import instantiate
 
 from mslight.errors import InputError, listing
-from mslight.run.inputs import FILE_KEYS
-from mslight.run.recipe import Recipe
+from mslight.study.inputs import FILE_KEYS
+from mslight.study.recipe import Recipe
 
 _LISTS = ("markers", "covariates", "classes", "exclude")  # where one name may stand for a list
 _NUMERIC = (int, float, int | None, float | None)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from mslight.errors import InputError
-from mslight.run.inputs import input_paths
-from mslight.run.quiet import quiet
+from mslight.study.inputs import input_paths
+from mslight.study.quiet import quiet
 
 
 def check_inputs(config: dict[str, Any], training: bool) -> None:
@@ -30,8 +30,8 @@ def check_inputs(config: dict[str, Any], training: bool) -> None:
 
 
 def _check_sheet(data: dict[str, Any], training: bool) -> None:
+    from mslight.cohort import choose_classes
     from mslight.io.sheet import read_sheet
-    from mslight.prepare.cohort import choose_classes
 
     with quiet():
         sheet = read_sheet(str(data["samples"]), data.get("columns"))

@@ -13,13 +13,13 @@ def _predict(config: dict[str, Any]) -> None:
     if config["model"] is None or not Path(str(config["model"])).is_dir():
         raise InputError(f"model={config['model']} is not a folder. Give one such as run1/model.")
     check_inputs(config, training=False)
-    from mslight.run.output import FINISHED, refuse_overwrite
+    from mslight.study.output import FINISHED, refuse_overwrite
 
     refuse_overwrite(output, ["predictions.csv", FINISHED])
     app.allow_local_imports()
-    from mslight.run.predict import predict_cohort
-    from mslight.run.quiet import quiet
-    from mslight.run.saved import load_model
+    from mslight.study.predict import predict_cohort
+    from mslight.study.quiet import quiet
+    from mslight.study.saved import load_model
 
     with quiet():
         model = load_model(str(config["model"]), config["trust"])

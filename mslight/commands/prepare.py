@@ -14,9 +14,9 @@ def _prepare(config: dict[str, Any]) -> None:
     from mslight.commands.build import factory
     from mslight.io.files import write_text
     from mslight.progress import say
-    from mslight.run import processes
-    from mslight.run.output import publish, refuse_overwrite
-    from mslight.run.quiet import quiet
+    from mslight.study import processes
+    from mslight.study.output import publish, refuse_overwrite
+    from mslight.study.quiet import quiet
 
     refuse_overwrite(output, ["notes.txt"])
     if config["demo"]:

@@ -16,7 +16,7 @@ from mslight.commands.checks import check_inputs, simulate
 from mslight.errors import InputError
 
 if TYPE_CHECKING:
-    from mslight.run.output import Run
+    from mslight.study.output import Run
 
 _RESULTS = ("model", "figures", "report.html", "config.yaml", "predictions.csv", "splits.csv",
             "importance.csv")  # fmt: skip
@@ -35,7 +35,7 @@ def train(overrides: Sequence[str] = ()) -> "Run":
 def _train(config: dict[str, Any], sweep: Path | None) -> "Run":
     check_inputs(config, training=True)
     from mslight.progress import say
-    from mslight.run.output import FINISHED, PROGRESS, Run, refuse_overwrite
+    from mslight.study.output import FINISHED, PROGRESS, Run, refuse_overwrite
 
     output = Path(config["output"])
     if config["resume"] and (output / FINISHED).exists():
@@ -46,7 +46,7 @@ def _train(config: dict[str, Any], sweep: Path | None) -> "Run":
     app.allow_local_imports()
     if config["demo"]:
         simulate(config, output / "simulated")
-    from mslight.run.processes import launch
+    from mslight.study.processes import launch
 
     launch(partial(_job, config, sweep), config["trainer"])
     return Run(output)
@@ -54,7 +54,7 @@ def _train(config: dict[str, Any], sweep: Path | None) -> "Run":
 
 def _job(config: dict[str, Any], sweep: Path | None) -> None:
     from mslight.commands.build import build_recipe
-    from mslight.run.study import run_study
+    from mslight.study.study import run_study
 
     run_study(build_recipe(config, sweep))
 
@@ -66,7 +66,7 @@ def _task(config: dict[str, Any]) -> float | None:
     if sweep and "BasicSweeper" not in hydra.sweeper["_target_"]:
         _check_one_test_set(config)
     run = _train(config, sweep)
-    from mslight.run.output import FINISHED
+    from mslight.study.output import FINISHED
 
     finished = (run.output / FINISHED).exists()  # not yet, in the later processes of torchrun
     return run.metrics["validation"].get("log_loss") if finished else None

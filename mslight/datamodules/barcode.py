@@ -9,13 +9,13 @@ import pandas as pd
 
 from mslight.datamodules.table import TableDataModule
 from mslight.errors import InputError
+from mslight.figure import Picture
 from mslight.io.files import numbered_name, write_csv
 from mslight.io.sheet import Sheet
 from mslight.io.table import Table
-from mslight.pictures.barcode import gallery, save_barcode
-from mslight.pictures.figure import Picture
-from mslight.prepare import barcode
-from mslight.prepare.peak_matching import PeakMatcher
+from mslight.methods.barcode import layout as barcode
+from mslight.methods.barcode.pictures import gallery, save_barcode
+from mslight.methods.table.peak_matching import PeakMatcher
 from mslight.progress import map_files
 
 

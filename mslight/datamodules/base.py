@@ -11,13 +11,13 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
+from mslight.cohort import choose_classes, class_numbers, covariate, is_study
 from mslight.errors import listing
 from mslight.evaluate.baselines import GRIDS, Baseline
 from mslight.evaluate.splits import Fold, Holdout
+from mslight.figure import Picture
 from mslight.io.sheet import Sheet, read_sheet
-from mslight.pictures.figure import Picture
-from mslight.prepare.cohort import choose_classes, class_numbers, covariate, is_study
-from mslight.prepare.scaling import Scaling
+from mslight.transforms.scaling import Scaling
 
 
 class CohortDataModule(LightningDataModule):

@@ -9,14 +9,14 @@ import pandas as pd
 
 from mslight.datamodules.table import TableDataModule
 from mslight.errors import InputError, listing
+from mslight.figure import Picture
 from mslight.io.files import numbered_name, write_csv
 from mslight.io.gel import read_gel
 from mslight.io.sheet import Sheet
 from mslight.io.table import Table
-from mslight.pictures import gel as draw
-from mslight.pictures.figure import Picture
-from mslight.prepare.gel_alignment import MIN_SCORE
-from mslight.prepare.gel_cohort import MEASURES, Reference, choose_reference, gel_table
+from mslight.methods.gel import pictures as draw
+from mslight.methods.gel.alignment import MIN_SCORE
+from mslight.methods.gel.reference import MEASURES, Reference, choose_reference, gel_table
 from mslight.progress import track
 
 SATURATED = 0.001  # share of pixels from which a gel is named

@@ -10,31 +10,31 @@ import numpy as np
 import pandas as pd
 
 from mslight.cache import Arrays
+from mslight.cohort import is_study
 from mslight.datamodules.base import CohortDataModule
 from mslight.datamodules.swath_runs import PROFILE, CachedRuns
 from mslight.datamodules.table import TableDataModule
 from mslight.errors import InputError
 from mslight.evaluate.baselines import Baseline, Grid
+from mslight.figure import Picture
 from mslight.io.files import numbered_name, write_csv
 from mslight.io.sheet import Sheet
-from mslight.models.encoder import FrozenEncoder
-from mslight.pictures import swath as draw
-from mslight.pictures.figure import Picture
-from mslight.pictures.table import feature_strips, sample_map
-from mslight.prepare.cohort import is_study
-from mslight.prepare.run_channels import Channel
-from mslight.prepare.run_cohort import (
+from mslight.methods.swath import pictures as draw
+from mslight.methods.swath.axes import (
     RunAxes,
     check_alike,
     typical_run,
     usual_scheme,
 )
-from mslight.prepare.run_findings import merge_coeluting, run_notes, run_table
-from mslight.prepare.run_images import check_image_settings
-from mslight.prepare.run_peaks import PeakLevels, soft_scaling
-from mslight.prepare.run_views import RunSummary
-from mslight.prepare.scaling import Scaling
+from mslight.methods.swath.channels import Channel
+from mslight.methods.swath.findings import merge_coeluting, run_notes, run_table
+from mslight.methods.swath.images import check_image_settings
+from mslight.methods.swath.peaks import PeakLevels, soft_scaling
+from mslight.methods.swath.views import RunSummary
+from mslight.methods.table.pictures import feature_strips, sample_map
+from mslight.models.encoder import FrozenEncoder
 from mslight.progress import track
+from mslight.transforms.scaling import Scaling
 
 _COSTS = [0.1, 1, 10, 100]
 PAPER_HEADS: dict[str, Grid] = {

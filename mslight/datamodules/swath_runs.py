@@ -17,11 +17,11 @@ from joblib.externals.loky import ProcessPoolExecutor
 from mslight.cache import Arrays, Cache
 from mslight.errors import InputError
 from mslight.io.runs.reader import check_run_path, open_run
+from mslight.methods.swath.alignment import find_shifts, fingerprint, warp
+from mslight.methods.swath.channels import assign_channels
+from mslight.methods.swath.peaks import find_peaks, peak_areas
+from mslight.methods.swath.views import PROFILE_CELLS, profile_of, read_views
 from mslight.models.encoder import FrozenEncoder
-from mslight.prepare.run_alignment import find_shifts, fingerprint, warp
-from mslight.prepare.run_channels import assign_channels
-from mslight.prepare.run_peaks import find_peaks, peak_areas
-from mslight.prepare.run_views import PROFILE_CELLS, profile_of, read_views
 from mslight.progress import map_files, track
 
 VERSION = 1  # raise it when the numbers in a cache entry would change

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mslight.cohort import is_study
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
+from mslight.figure import Picture
 from mslight.io.files import write_csv
 from mslight.io.sheet import ROLES, Sheet
 from mslight.io.table import Table, read_annotated_table
-from mslight.pictures.figure import Picture
-from mslight.pictures.table import feature_strips, sample_map
-from mslight.prepare import intensities, peak_filters
-from mslight.prepare.cohort import is_study
-from mslight.prepare.scaling import Scaling
+from mslight.methods.table.pictures import feature_strips, sample_map
+from mslight.transforms import intensities, peak_filters
+from mslight.transforms.scaling import Scaling
 
 MIN_PRESENT = 0.1  # share of training samples in which a feature must be seen
 SAME_FEATURE = {"mz": ("m/z", 0.1), "x": ("position", 5), "y": ("position", 5)}  # at most this far
@@ -49,8 +49,9 @@ class TableDataModule(CohortDataModule):
     ) -> None:
         super().__init__(**options)
         self.table, self.wanted, self.exclude = table, features, list(map(str, exclude))
-        self.reading = {"measure": measure, "samples_in": samples_in, "decimal": decimal}
-        self.reading |= {"worksheet": worksheet, "id_header": (self.columns or {}).get("sample")}
+        self.reading: dict[str, Any] = {"measure": measure, "samples_in": samples_in}
+        self.reading |= {"decimal": decimal, "worksheet": worksheet}
+        self.reading |= {"id_header": (self.columns or {}).get("sample")}
         self.stated_logged, self.qc_ratio = logged, qc_ratio
         self.normalize = normalize if normalize and normalize != "none" else None
         self.qc_cv, self.signal_to_noise = qc_cv, signal_to_noise

@@ -11,14 +11,14 @@ from mslight.datamodules.tma_cores import CoreCohort
 from mslight.errors import listing
 from mslight.evaluate.baselines import Baseline
 from mslight.evaluate.pixel_vote import SETTINGS, PixelVote
+from mslight.figure import Picture
 from mslight.io.files import write_csv
 from mslight.io.imzml import find_ibd
 from mslight.io.sheet import Sheet
-from mslight.pictures import tma as draw
-from mslight.pictures.figure import Picture
-from mslight.prepare.core_summary import MEASURES, summarize_core
-from mslight.prepare.scaling import Scaling
-from mslight.prepare.survey import Survey
+from mslight.methods.tma import pictures as draw
+from mslight.methods.tma.core_summary import MEASURES, summarize_core
+from mslight.methods.tma.survey import Survey
+from mslight.transforms.scaling import Scaling
 
 SLIDES_IN_REPORT = 12
 MORE = {"level": "higher", "patchiness": "patchier", "rim": "nearer the rim"}

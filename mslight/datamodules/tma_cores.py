@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mslight.cohort import is_study
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
 from mslight.io.files import write_csv
@@ -16,14 +17,13 @@ from mslight.io.imzml import find_ibd
 from mslight.io.mz_list import MAX_PEAKS, read_mz_list
 from mslight.io.sheet import Sheet
 from mslight.io.tma_map import cores_from_map, map_cells
-from mslight.pictures import tma as draw
-from mslight.prepare import core_sheet
-from mslight.prepare.cohort import is_study
-from mslight.prepare.cores import MIN_DIAMETER
-from mslight.prepare.map_fit import ORIENTATIONS, MapMismatch, is_symmetric
-from mslight.prepare.peak_picking import pick_peaks
-from mslight.prepare.slides import check_normalization, half_widths
-from mslight.prepare.survey import (
+from mslight.methods.imaging.peak_picking import pick_peaks
+from mslight.methods.imaging.slides import check_normalization, half_widths
+from mslight.methods.tma import core_sheet
+from mslight.methods.tma import pictures as draw
+from mslight.methods.tma.cores import MIN_DIAMETER
+from mslight.methods.tma.map_fit import ORIENTATIONS, MapMismatch, is_symmetric
+from mslight.methods.tma.survey import (
     Survey,
     cached_mean_spectrum,
     check_places,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mslight.evaluate.checks import Finding
 from mslight.evaluate.metrics import Scorer, units
-from mslight.pictures.figure import Picture
+from mslight.figure import Picture
 
 FORMAT = 1
 NETWORK, DIRECT, TOP_TEN = "network", "network_direct_only", "network_top_ten"

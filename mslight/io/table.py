@@ -42,12 +42,14 @@ def read_annotated_table(
     worksheet: str | None = None,
     id_header: str | None = None,
     exclude: Collection[str] = (),
+    allow_absent: bool = False,
 ) -> Table:
     """Read the named samples, wherever they are.
 
     `features` is a list, a range `first:last` or a pattern; `measure` picks one of several
     blocks; `samples_in` (rows, columns), `decimal` (point, comma), `worksheet` and `id_header`
-    settle an ambiguous file; `exclude` names headers that are not features.
+    settle an ambiguous file; `exclude` names headers that are not features. With `allow_absent`,
+    listed `features` that the file lacks are left out instead of refused.
     """
     samples = [str(sample) for sample in samples]
     if twice := [sample for sample, count in Counter(samples).items() if count > 1]:
@@ -61,6 +63,9 @@ def read_annotated_table(
     at = locate(chosen, samples, measure, samples_in, id_header)
     lines, names, notes = _feature_columns(at) if at.in_rows else _feature_rows(at)
     all_names = {name.casefold() for name in names}
+    if allow_absent and isinstance(features, list):
+        present = set(names)
+        features = [name for name in features if name in present] or features
     keep = _measured(at, lines, names, features, exclude, notes)
     lines, names = lines[keep], [names[index] for index in keep]
     _check_names(at, lines, names)

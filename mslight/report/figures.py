@@ -10,7 +10,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 from mslight.evaluate.calibrate import balanced_weights
 from mslight.evaluate.metrics import decide, probability_columns
 from mslight.evaluate.results import NETWORK, Results
-from mslight.pictures.figure import GREY, Picture, colour, shorten, subplots
+from mslight.figure import GREY, Picture, colour, shorten, subplots
 from mslight.report.wording import model_name
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mslight.evaluate.results import Results
+from mslight.figure import Picture
 from mslight.io.files import write_text
-from mslight.pictures.figure import Picture
 from mslight.report import figures, tables
 from mslight.report.wording import model_name, verdict
 

@@ -59,7 +59,7 @@ def test_the_papers_sweeps_give_distinct_valid_jobs(command, monkeypatch, experi
         recipe = build_recipe(*job.args)
         seen.add(repr([recipe.data.keywords, recipe.model.keywords]))
 
-    monkeypatch.setattr("mslight.run.processes.launch", note)
+    monkeypatch.setattr("mslight.study.processes.launch", note)
     Path("samples.csv").write_text("sample,patient,label\na,a,x\nb,b,y\n")
     words = [f"experiment={experiment}", f"sweep={sweep}", "data.samples=samples.csv"]
     assert command("mslight-train", *words)[0] == 0

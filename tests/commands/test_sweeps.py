@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from mslight.run.output import Run
+from mslight.study.output import Run
 
 
 def config(folder):

@@ -5,7 +5,7 @@ from PIL import Image
 
 from mslight import InputError
 from mslight.datamodules.barcode import BarcodeDataModule
-from mslight.prepare.barcode import grid_shape
+from mslight.methods.barcode.layout import grid_shape
 
 
 def fitted(folder, **options):

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 import mslight
 from mslight.datamodules.gel import GelDataModule
-from mslight.simulate.gel import simulate_gel
+from mslight.methods.gel.simulate import simulate_gel
 
 
 @pytest.fixture(scope="module")

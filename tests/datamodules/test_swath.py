@@ -19,9 +19,9 @@ from mslight import InputError
 from mslight.cache import Cache
 from mslight.datamodules import swath_runs
 from mslight.datamodules.swath import SwathDataModule
+from mslight.methods.swath.simulate import count_planted, simulate_swath
 from mslight.models.encoder import FrozenEncoder
 from mslight.models.encoder_head import EncoderHead
-from mslight.simulate.swath import count_planted, simulate_swath
 
 SIMULATION = {"windows": 2, "cycles": 80, "peptides": 300, "fold_change": 3.0}
 ENCODER = {"encoder": "test_resnet", "pretrained": False, "pixels": 32, "grid": [2, 2]}

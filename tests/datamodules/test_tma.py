@@ -9,7 +9,7 @@ import pytest
 import mslight
 from mslight import InputError
 from mslight.datamodules.tma import TMADataModule
-from mslight.simulate.tma import simulate_tma
+from mslight.methods.tma.simulate import simulate_tma
 
 SMALL = {"patients": 24, "slides": 2, "n_peaks": 30, "effect": 3, "lost": 0.06}
 QUICK = ["cv.folds=2", "trainer.max_epochs=2"]
@@ -77,7 +77,7 @@ def test_a_patient_whom_the_map_lacks_is_named(study):
 
 
 def test_a_slide_simulated_on_a_real_layout(shared, tmp_path):
-    from mslight.prepare.grid import fit_grid
+    from mslight.methods.tma.grid import fit_grid
 
     layout = pd.read_csv(shared / "tma/slides/158871.csv")
     layout[["row", "column"]] = fit_grid(layout.to_numpy()).numbers()

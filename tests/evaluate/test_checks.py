@@ -5,7 +5,7 @@ import pytest
 from mslight import InputError
 from mslight.datamodules.table import TableDataModule
 from mslight.evaluate import checks
-from mslight.run.screening import screen
+from mslight.study.screening import screen
 
 
 def findings(folder, **options):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mslight import InputError
 from mslight.evaluate.splits import Fixed, Holdout, KFold, LeaveBatchOut, inner_folds
-from mslight.run.permutation import permute_by_patient
+from mslight.study.permutation import permute_by_patient
 
 
 @st.composite

@@ -11,7 +11,7 @@ from PIL import Image
 
 from mslight import InputError, read_gel
 from mslight.io.gel import read_scan
-from mslight.simulate.gel import draw_gel
+from mslight.methods.gel.simulate import draw_gel
 
 
 def protein(top, seed=0):

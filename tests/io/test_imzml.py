@@ -13,7 +13,7 @@ from pyimzml.ImzMLParser import ImzMLParser
 from pyimzml.ImzMLWriter import ImzMLWriter
 
 from mslight import InputError, read_slide
-from mslight.prepare.peak_picking import mean_spectrum, pick_peaks
+from mslight.methods.imaging.peak_picking import mean_spectrum, pick_peaks
 
 MZ = np.array([100.0, 200.0, 200.05, 300.0])
 SQUARE = [(1, 1), (2, 1), (1, 2), (2, 2)]

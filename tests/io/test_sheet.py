@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mslight import InputError
+from mslight.cohort import choose_classes
 from mslight.io.files import atomic, read_csv, write_csv
 from mslight.io.sheet import read_sheet
-from mslight.prepare.cohort import choose_classes
 
 
 def sheet(tmp_path, text, **columns):

@@ -1,0 +1,1 @@
+"""Peak tables drawn as barcodes."""

@@ -1,0 +1,1 @@
+"""Raw LC-MS runs as images."""

@@ -1,0 +1,1 @@
+"""Tables of features, and peak lists that are matched into one."""

@@ -1,0 +1,164 @@
+"""From a slide's file to its cores, each tied to its row of the sheet."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from mslight.cache import Cache
+from mslight.errors import InputError, listing
+from mslight.io.imzml import find_ibd
+from mslight.io.sheet import Sheet
+from mslight.io.tma_map import grid_places, map_cells
+from mslight.methods.imaging.peak_picking import mean_spectrum
+from mslight.methods.imaging.slides import divisor, read_slide
+from mslight.methods.imaging.tissue import MIN_PIXELS, core_masks, cut_core, tissue_image
+from mslight.methods.tma.cores import estimate_diameter, find_centres
+from mslight.methods.tma.grid import fit_grid
+from mslight.methods.tma.map_fit import MapMismatch, fit_map
+
+VERSION = 1
+
+
+@dataclass
+class Survey:
+    """What is known of a slide, short of its cube. Positions are pixels from `origin`."""
+
+    path: Path
+    tissue: np.ndarray  # (y, x)
+    measured: np.ndarray
+    drift: np.ndarray
+    origin: np.ndarray  # x, y
+    polarity: str
+    silent: np.ndarray  # (peak,), whether a peak has no signal at all
+    diameter: float
+    centres: np.ndarray  # (core, 2)
+    # Once matched, for each centre: its position in `sheet`, or -1.
+    entry: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    sheet: Sheet | None = None
+
+    def binning(self, diameter: float) -> int:
+        """How many pixels a side become one, for cores to be about `diameter` wide."""
+        return max(1, round(self.diameter / diameter))
+
+
+def cached_mean_spectrum(path: Path, **settings: Any) -> dict[str, np.ndarray]:
+    files, key = [path, find_ibd(path)], settings | {"version": VERSION}
+    return Cache().arrays("spectra", files, key, lambda: mean_spectrum(path, **settings))
+
+
+def cached_slide(path: Path, settings: dict[str, Any]) -> dict[str, np.ndarray]:
+    """The fields of `read_slide`, not normalised, and `tissue`."""
+
+    def read() -> dict[str, np.ndarray]:
+        slide = read_slide(path, normalize=None, **settings)
+        if not slide.cube.any():
+            raise InputError(
+                f"{path} has no signal at any of the peaks (m/z {slide.mz.min():g} to "
+                f"{slide.mz.max():g}). Check the peak list, data.tolerance and data.unit."
+            )
+        arrays = {name: np.asarray(value) for name, value in vars(slide).items()}
+        return arrays | {"tissue": tissue_image(slide.cube, slide.measured)}
+
+    return Cache().arrays("slides", [path, find_ibd(path)], settings | {"version": VERSION}, read)
+
+
+def survey_slide(
+    path: Path, settings: dict[str, Any], diameter: float | None, detector: str
+) -> Survey:
+    slide = cached_slide(path, settings)
+    diameter = diameter or estimate_diameter(slide["tissue"])
+    try:
+        centres = find_centres(slide["tissue"], diameter, detector).round(1)  # as in cores.csv
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    images = (slide[name] for name in ("tissue", "measured", "drift", "origin"))
+    tissue, measured, drift, origin = images
+    silent, polarity = np.asarray(~slide["cube"].any((0, 1))), str(slide["polarity"])
+    return Survey(path, tissue, measured, drift, origin, polarity, silent, diameter, centres)
+
+
+def given_centres(sheet: Sheet) -> np.ndarray:
+    """(core, 2): the sheet's x and y, NaN where not given."""
+    empty = np.full(len(sheet), np.nan)
+    return np.stack([sheet.numbers(axis) if sheet.has(axis) else empty for axis in "xy"], 1)
+
+
+def check_places(sheet: Sheet) -> None:
+    """Each row of one slide's sheet needs a place of its own."""
+    places, xy = grid_places(sheet), given_centres(sheet)
+    by_hand, rows = np.isfinite(xy).all(1), sheet.frame.index
+    lacking = ~by_hand & (~places.all(1) | np.isfinite(xy).any(1))
+    if lacking.any():
+        raise InputError(
+            f"{sheet.path}, row {listing(rows[lacking])}: the core has no place. Give row and "
+            "column, or both x and y; or give a drawn map as data.map."
+        )
+    _, cell, count = np.unique(places, False, True, True, axis=0)
+    if (twice := ~by_hand & (count[cell] > 1)).any():
+        raise InputError(
+            f"{sheet.path}, rows {listing(rows[twice])}: two cores have the same row and column "
+            "on one slide. Number rows and columns across the whole slide, not within a sector."
+        )
+
+
+def match_sheet(survey: Survey, sheet: Sheet, orientation: str) -> None:
+    """Tie centres to the rows of the slide's sheet. Raises MapMismatch rather than guess."""
+    xy = given_centres(sheet) - survey.origin
+    by_hand = np.flatnonzero(np.isfinite(xy).all(1))
+    entry = np.full(len(survey.centres), -1)
+    if not len(sheet):
+        raise MapMismatch("no cores were found")
+    if len(by_hand) < len(sheet):
+        entry = fit_map(fit_grid(survey.centres), map_cells(sheet), orientation)
+        entry[np.isin(entry, by_hand)] = -1
+    if len(by_hand):
+        # Cores that the sheet does not name stay, so that their pixels go to no neighbour.
+        apart = KDTree(xy[by_hand]).query(survey.centres)[0] > 0.5 * survey.diameter
+        other = apart | (entry >= 0)
+        survey.centres = np.r_[survey.centres[other], xy[by_hand]]
+        entry = np.r_[entry[other], by_hand]
+        _check_given(survey, sheet, entry)
+    survey.entry, survey.sheet = entry, sheet
+
+
+def _check_given(survey: Survey, sheet: Sheet, entry: np.ndarray) -> None:
+    xy, rows = survey.centres[entry >= 0], sheet.frame.index[entry[entry >= 0]]
+    size = np.array(survey.tissue.shape[::-1])
+    if (off := ((xy < -0.5) | (xy > size - 0.5)).any(1)).any():
+        (left, top), (right, bottom) = survey.origin, survey.origin + size - 1
+        raise InputError(
+            f"{sheet.path}, row {listing(rows[off])}: x, y lie outside {survey.path.name}, which "
+            f"spans x {left} to {right} and y {top} to {bottom}. Use the file's pixel coordinates."
+        )
+    for pair in KDTree(xy).query_pairs(0.5 * survey.diameter):
+        raise InputError(
+            f"{sheet.path}, rows {listing(rows[list(pair)])}: both name the same core of "
+            f"{survey.path.name}. Correct x and y, or data.diameter ({survey.diameter:.1f} pixels)."
+        )
+
+
+def cut_cores(
+    survey: Survey,
+    settings: dict[str, Any],
+    normalize: str | None,
+    is_matrix: np.ndarray,
+    diameter: float,
+) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """Cube (peak, y, x) and mask of each row of the sheet that has tissue, by position.
+
+    Pixels are binned until cores are about `diameter` wide, and cut with a margin.
+    """
+    slide = cached_slide(survey.path, settings)
+    cube = slide["cube"]
+    cube /= divisor(cube, slide["tic"], normalize, is_matrix)[..., None]
+    owner = core_masks(survey.tissue, survey.measured, survey.centres, survey.diameter)
+    size, binning = round(1.4 * diameter), survey.binning(diameter)
+    cores = {
+        int(row): cut_core(cube, owner, core, survey.centres[core], size, binning)
+        for core, row in enumerate(survey.entry)
+        if row >= 0
+    }
+    return {row: core for row, core in cores.items() if core[1].sum() >= MIN_PIXELS}

@@ -1,1 +1,0 @@
-"""Pictures of each method's inputs and important features."""

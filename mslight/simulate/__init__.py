@@ -1,1 +1,0 @@
-"""Cohorts with known truth, written in the real file formats."""

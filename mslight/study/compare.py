@@ -1,0 +1,149 @@
+"""Ranking finished runs in one table and one figure."""
+
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from mslight.errors import InputError, listing
+from mslight.evaluate import paired
+from mslight.evaluate.metrics import Scorer, fold_aucs, units
+from mslight.figure import Picture
+from mslight.io.files import write_csv, write_text
+from mslight.progress import say
+from mslight.report.figures import intervals
+from mslight.report.terminal import show_table
+from mslight.report.wording import estimate
+from mslight.study.inputs import without_private
+from mslight.study.output import Run, publish, refuse_overwrite
+
+
+class _Entry:
+    """One model of one run."""
+
+    def __init__(self, folder: Path, model: str | None) -> None:
+        self.run = Run(folder)
+        self.metrics = self.run.metrics
+        self.model = model or self.metrics["saved_model"]
+        if self.model not in (models := self.metrics["models"]):
+            raise InputError(f"{folder} has no model {self.model}. It has {listing(models, 30)}.")
+        scores = models[self.model]
+        self.auc = pd.Series(scores["auc" if scores["auc"]["folds"] else "auc_pooled"], dtype=float)
+        config = yaml.safe_load((folder / "config.yaml").read_text(encoding="utf-8"))
+        ignored = ("output", "resume", "checksums", "versions", "logger")
+        config = {key: value for key, value in config.items() if key not in ignored}
+        if config["demo"]:  # each job simulates into its own folder
+            config["data"] = without_private(config["data"])
+        self.settings = pd.json_normalize(config).iloc[0].map(str)
+
+    @cached_property
+    def units(self) -> pd.DataFrame:
+        predictions = self.run.predictions
+        return units(predictions[predictions["model"] == self.model], self.metrics["classes"])
+
+    @cached_property
+    def tested(self) -> set[tuple]:
+        return set(self.units[["repeat", "fold", "patient", "label"]].itertuples(index=False))
+
+    @cached_property
+    def by_fold(self) -> pd.Series:
+        return fold_aucs(self.units, self.metrics["classes"]).sort_index().dropna()
+
+    @cached_property
+    def resampled(self) -> np.ndarray:
+        scorer = Scorer(self.units["patient"], self.metrics["classes"], self.metrics["positive"])
+        return scorer.pooled(self.units)["auc"][1:]
+
+    @cached_property
+    def test_to_train(self) -> float:
+        tested = self.run.splits.drop_duplicates(["repeat", "fold", "patient"])["part"] == "test"
+        return tested.sum() / (~tested).sum()
+
+
+def _p_value(first: _Entry, second: _Entry) -> float:
+    if first.tested != second.tested:
+        return np.nan
+    if len(first.by_fold) < 2:
+        return paired.bootstrap_test(first.resampled - second.resampled)
+    return paired.corrected_t_test((first.by_fold - second.by_fold).to_numpy(), first.test_to_train)
+
+
+def _ranking(entries: list[_Entry]) -> pd.DataFrame:
+    """Each run against the best. The best was picked by looking, so all pairs are corrected for."""
+    p = np.array([_p_value(a, b) for a, b in combinations(entries, 2)])
+    against_best = slice(len(entries) - 1)
+    corrected = paired.holm(p, np.isfinite(p).sum())
+    table = pd.DataFrame(
+        {
+            "rank": np.arange(len(entries)) + 1,
+            "run": [str(entry.run.output) for entry in entries],
+            "model": [entry.model for entry in entries],
+            "auc": [entry.auc["value"] for entry in entries],
+            **{end: [entry.auc[end] for entry in entries] for end in ("low", "high")},
+            "difference": [entry.auc["value"] - entries[0].auc["value"] for entry in entries],
+            "same_splits": [entry.tested == entries[0].tested for entry in entries],
+            "p": np.r_[np.nan, p[against_best]],
+            "p_holm": np.r_[np.nan, corrected[against_best]],
+            "findings": [" ".join(f["code"] for f in e.metrics["findings"]) for e in entries],
+            "simulated": [entry.metrics["simulated"] for entry in entries],
+        }
+    )
+    settings = pd.DataFrame([entry.settings for entry in entries]).reset_index(drop=True)
+    return table.join(settings.loc[:, settings.nunique() > 1])
+
+
+def _cautions(table: pd.DataFrame) -> list[str]:
+    cautions = [
+        f"The best of {len(table)} runs is optimistic: it was picked on the patients that score "
+        "it. Confirm it on new patients before you quote it.",
+        "p tests each run against the best on the same splits: by a t-test corrected for folds "
+        "that share training patients, or on one test set by resampling patients. p_holm allows "
+        "for all pairs of runs.",
+    ]
+    if len(unpaired := table["run"][~table["same_splits"]]):
+        cautions.append(f"Not tested, as their splits differ from the best's: {listing(unpaired)}.")
+    if "data.samples" in table:
+        cautions.append("The runs have different sheets. AUCs of different cohorts rank nothing.")
+    for code in ("batch_confounded", "duplicate_samples"):
+        if len(flagged := table["run"][table["findings"].str.contains(code)]):
+            cautions.append(f"{code}: see the reports of {listing(flagged)}.")
+    return ["Simulated data."] * bool(table["simulated"].any()) + cautions
+
+
+def _labels(table: pd.DataFrame) -> list[str]:
+    """A run's folder, with the settings that differ if they are few."""
+    varied = list(table.columns[table.columns.get_loc("simulated") + 1 :])
+    rows: list[dict[str, Any]] = table.to_dict("records")
+    return [
+        " ".join([row["run"], *(f"{key}={row[key]}" for key in varied if len(varied) <= 3)])
+        for row in rows
+    ]
+
+
+def compare_runs(folders: list[Path], model: str | None, output: Path) -> None:
+    refuse_overwrite(output, ["comparison.csv"])
+    entries = sorted((_Entry(f, model) for f in folders), key=lambda entry: -entry.auc["value"])
+    table = _ranking(entries)
+    cautions, labels = _cautions(table), _labels(table)
+    figure = intervals(labels, [entry.auc.to_dict() for entry in entries], labels[0])
+    figure.suptitle(
+        "Simulated data. " * bool(table["simulated"].any())
+        + "The best of many runs is optimistic.",
+        fontsize=9,
+    )
+    with publish(output) as folder:
+        write_csv(table, folder / "comparison.csv")
+        Picture("comparison", "", figure).save(folder)
+        write_text("\n".join([*cautions, ""]), folder / "notes.txt")
+    rows = [
+        [label, estimate(entry.auc.to_dict()), "" if np.isnan(p) else f"{p:.3f}"]
+        for label, entry, p in zip(labels, entries, table["p_holm"], strict=True)
+    ]
+    show_table(["Run", "AUC (95% interval)", "p_holm"], rows)
+    for caution in cautions:
+        say(caution)
+    say(f"Table and figure: {output}")

@@ -1,0 +1,1 @@
+"""What a fold learns before its model: filters, imputation, normalisation and scaling."""
