@@ -32,6 +32,8 @@ permutation:
   model: ${save}
 
 hydra:
+  callbacks:
+    keep_users_files: {_target_: mslight.commands.app.KeepUsersFiles}
   job:
     chdir: false
   output_subdir: null

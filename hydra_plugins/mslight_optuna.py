@@ -31,10 +31,13 @@ class OptunaSweeper(Sweeper):
         )
 
     def sweep(self, arguments: list[str]) -> None:
+        from mslight.study.output import refuse_overwrite
+
         try:
             import optuna
         except ImportError:
             raise InputError('A search needs Optuna: pip install ".[optuna]"') from None
+        refuse_overwrite(self.folder, ["best.yaml"])
         overrides = OverridesParser.create().parse_overrides(arguments)
         for key in (o.key_or_group for o in overrides if o.is_sweep_override()):
             if any(f"{key}.".startswith(f"{fixed}.") for fixed in _DECIDE_THE_SPLIT):

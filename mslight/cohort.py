@@ -17,7 +17,17 @@ _CONTROL = re.compile(
     r"|adjacent|sham|untreated|non?|not|false)(?![a-z])|^non|^0$",
     re.IGNORECASE,
 )
-_NO_CLASS = re.compile(r"(pool(ed)?[ _-]?)?qc|pool(ed)?|blank|#?n/?a|nan|unknown|\?", re.IGNORECASE)
+_NO_CLASS = re.compile(r"(pool(ed)?[ _-]?)?qc|pool(ed)?|blank", re.IGNORECASE)
+_PADDING = re.compile(r"(?<![\d.])0+(?=\d)|(?<=\d)\.0+$")  # 001 and 1.0
+# "None" and "ND" are not here: they can mean no disease and non-diabetic.
+_NO_LABEL = re.compile(
+    r"[-?._/*\u2013\u2014]*|[#<\[(]?(n[./]?a\.?|nan|null|n[./]d\.?|unk|tbd|tbc|missing.*|pending"
+    r"|un(known|labell?ed|assigned|specified|determined|classified|available|defined|reported)"
+    r"|no[ _-](label|data|diagnosis)|anonymi[sz]ed|restricted[ _]access"
+    r"|not[ _.-]?(available|applicable|provided|collected|reported|known|specified|determined"
+    r"|recorded|given|assessed|evaluated|done|tested)|(value|ref|name)[!?])[>\])]?",
+    re.IGNORECASE,
+)
 
 
 def is_study(sheet: Sheet) -> np.ndarray:
@@ -50,12 +60,18 @@ def choose_classes(
     classes = sorted(set(labelled.text("label")))
     if wanted and classes:
         classes = sorted({match_class(given, classes, "data.classes") for given in wanted})
-    elif len(real := [name for name in classes if not _NO_CLASS.fullmatch(name)]) >= 2:
-        classes = real
+    else:
+        classes = [name for name in classes if not _NO_LABEL.fullmatch(name)]
+        if len(real := [name for name in classes if not _NO_CLASS.fullmatch(name)]) >= 2:
+            classes = real
     if len(classes) < 2:
-        raise InputError(f"{sheet.path} has the classes [{listing(classes)}]. Two are needed.")
+        raise InputError(
+            f"{sheet.path} has the classes [{listing(classes)}]. Two are needed. A label such as "
+            "NA or unknown counts only if data.classes lists it."
+        )
     if not wanted or set(classes) != set(map(str, wanted)):
-        _check_spelling(labelled, "label", " If they do differ, list them in data.classes.")
+        named = labelled.where(~labelled.frame["label"].str.fullmatch(_NO_LABEL).to_numpy(bool))
+        _check_spelling(named, "label", " If they do differ, list them in data.classes.")
     labelled = labelled.where(np.isin(labelled.text("label"), classes))
     labelled.require("patient")
     _check_spelling(labelled, "patient", "")
@@ -71,15 +87,33 @@ def class_numbers(labels: np.ndarray, classes: Sequence[str], any_case: bool) ->
     return np.array([numbers.get(label, folded.get(label.casefold(), -1)) for label in labels], int)
 
 
+def _unpadded(ids: pd.Series) -> pd.Series:
+    return ids.str.replace(r"\s", "", regex=True).str.replace(_PADDING, "", regex=True)
+
+
+def patient_groups(sheet: Sheet) -> np.ndarray:
+    """A number per row. Ids that differ only in padding may be one person, and so share it."""
+    ids = pd.Series(sheet.text("patient"), dtype=str)
+    return (
+        pd.Series(pd.factorize(ids, sort=True)[0])
+        .groupby(_unpadded(ids))
+        .transform("min")
+        .to_numpy(copy=True)
+    )
+
+
 def _check_spelling(sheet: Sheet, role: str, remedy: str) -> None:
-    """P01 and p01 as two patients would put one person on both sides of a split."""
+    """P01, p01 and P1 as three patients would put one person on both sides of a split."""
     names = sheet.frame[role].drop_duplicates()
     folded = names.str.casefold()
+    # Where `patient` only repeats `sample`, the spelling is the files'. `patient_groups` copes.
+    if role == "patient" and (sheet.text("patient") != sheet.text("sample")).any():
+        folded = _unpadded(folded)
     if folded.duplicated().any():
         twins = names[folded == folded[folded.duplicated()].iloc[0]]
         raise InputError(
             f"{sheet.path}, rows {listing(twins.index)}: the {role}s {listing(map(repr, twins))} "
-            f"differ only in letter case. Spell them one way.{remedy}"
+            f"differ only in letter case or padding. Spell them one way.{remedy}"
         )
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+TERMINATED = 143  # the exit status after SIGTERM, as shells and SLURM expect it
+
 
 class InputError(ValueError):
     """Bad input. The message names the file, the place, the cause and the remedy."""

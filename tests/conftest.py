@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-# Tests run side by side, a core each.
+# Tests run side by side, a core each. The libraries read this as they are imported.
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 
@@ -65,6 +65,24 @@ def trained(quick, tmp_path_factory):
 
     output = tmp_path_factory.mktemp("trained")
     return mslight.train(quick(f"output={output}", "data.covariates=[age,sex]"))
+
+
+@pytest.fixture
+def write_cohort(tmp_path):
+    """Write logs (sample, feature) as a table of intensities, and give the words that name it."""
+
+    import numpy as np
+    import pandas as pd
+
+    def write(logs, name="cohort", **columns):
+        ids = [f"{name}{number}" for number in range(len(logs))]
+        sheet = pd.DataFrame({"sample": ids, "patient": ids} | columns)
+        sheet.to_csv(tmp_path / f"{name}.csv", index=False)
+        table = pd.DataFrame(np.exp(10 + 0.5 * pd.DataFrame(logs))).add_prefix("f").set_axis(ids)
+        table.to_csv(tmp_path / f"{name}_table.csv", index_label="sample")
+        return [f"data.samples={tmp_path}/{name}.csv", f"data.table={tmp_path}/{name}_table.csv"]
+
+    return write
 
 
 @pytest.fixture

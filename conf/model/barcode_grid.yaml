@@ -4,5 +4,5 @@ backbone: resnet18
 size: 224
 grid: 14
 dropout: 0.5
-direct: kernel
+direct: linear
 lr: 0.00002

@@ -2,5 +2,5 @@
 defaults: [mlp, _self_]
 dropout: 0.3
 noise: 0.3
-direct: kernel
+direct: linear
 weight_decay: 0.1

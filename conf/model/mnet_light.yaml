@@ -4,6 +4,6 @@ flip: true
 bottleneck: 16
 average: true
 dropout: 0.2
-direct: kernel
+direct: linear
 lr: 0.002
 weight_decay: 0.05

@@ -21,6 +21,8 @@ data: # the model remembers its other data keys; +data.KEY=... replaces one
             x: null, y: null, batch: null, order: null, role: null, split: null}
 
 hydra:
+  callbacks:
+    keep_users_files: {_target_: mslight.commands.app.KeepUsersFiles}
   job:
     chdir: false
   output_subdir: null

@@ -5,6 +5,7 @@ The commands import torch only after their cheap checks, so a mistake is answere
 
 import errno
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -15,11 +16,13 @@ from typing import Any
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, OverrideParseException
+from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mslight.errors import InputError
+from mslight.commands.words import as_typed
+from mslight.errors import TERMINATED, InputError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # Inside the package in a wheel, beside it in a checkout.
@@ -44,8 +47,24 @@ def run_app(task: Callable[[dict[str, Any]], Any], folder: Path, name: str) -> N
                 with suppress(OSError):  # Hydra makes the folder before the input is checked
                     os.rmdir(plain["output"])
 
-    with _one_message():
-        hydra.main(str(folder), name, version_base="1.3")(job)()
+    sys.argv[1:] = as_typed(sys.argv[1:])
+    # Unwinds, so that dashboards close and workers stop. Lightning alone would exit with 0.
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+    try:
+        with _one_message():
+            hydra.main(str(folder), name, version_base="1.3")(job)()
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+class KeepUsersFiles(Callback):
+    """Hydra writes multirun.yaml over whatever has that name."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        file = Path(config.hydra.sweep.dir, "multirun.yaml")
+        if file.exists() and b"mslight" not in file.read_bytes():
+            print(f"Error: {file} is not mslight's. Choose another output.", file=sys.stderr)
+            sys.exit(2)
 
 
 @contextmanager

@@ -46,14 +46,24 @@ def simulate(config: dict[str, Any], folder: Path) -> None:
     from filelock import FileLock
     from hydra.utils import instantiate
 
-    from mslight.io.files import plain, write_json
+    from mslight.io.files import atomic, write_json
+    from mslight.study.output import refuse_overwrite
 
-    folder.mkdir(parents=True, exist_ok=True)
     record, settings = folder / "simulation.json", {"seed": 0, **config["simulation"]}
-    with FileLock(folder / ".lock"):
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(lock := folder.with_name(".mslight-simulating")):
         made = json.loads(record.read_text(encoding="utf-8")) if record.exists() else {}
-        if made.get("settings") != settings or made.get("folder") != str(folder):
-            options = instantiate(settings, _partial_=True, _convert_="all")(folder=folder)
-            made = plain({"settings": settings, "folder": folder, "data": options})
-            write_json(made, record)
-    config["data"].update(made["data"])
+        if made.get("settings") != settings or "folder" not in made:
+            refuse_overwrite(folder.parent, [folder.name])
+            with atomic(folder) as partial:
+                partial.mkdir()
+                options = instantiate(settings, _partial_=True, _convert_="all")(folder=partial)
+                write_json({"settings": settings, "folder": partial, "data": options},
+                           partial / record.name)  # fmt: skip
+            made = json.loads(record.read_text(encoding="utf-8"))
+    lock.unlink(missing_ok=True)
+    for key, value in made["data"].items():
+        moved = isinstance(value, str) and value.startswith(made["folder"])
+        config["data"][key] = (
+            str(folder / Path(value).relative_to(made["folder"])) if moved else value
+        )

@@ -13,7 +13,7 @@ def _predict(config: dict[str, Any]) -> None:
     if config["model"] is None or not Path(str(config["model"])).is_dir():
         raise InputError(f"model={config['model']} is not a folder. Give one such as run1/model.")
     check_inputs(config, training=False)
-    from mslight.study.output import FINISHED, refuse_overwrite
+    from mslight.study.output import FINISHED, claim, refuse_overwrite
 
     refuse_overwrite(output, ["predictions.csv", FINISHED])
     app.allow_local_imports()
@@ -21,7 +21,7 @@ def _predict(config: dict[str, Any]) -> None:
     from mslight.study.quiet import quiet
     from mslight.study.saved import load_model
 
-    with quiet():
+    with quiet(), claim(output, []):
         model = load_model(str(config["model"]), config["trust"])
         threshold = model.threshold(config["sensitivity"], config["specificity"])
         data = model.measure(accelerator=config["accelerator"], output=output, **config["data"])

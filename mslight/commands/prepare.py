@@ -15,13 +15,12 @@ def _prepare(config: dict[str, Any]) -> None:
     from mslight.io.files import write_text
     from mslight.progress import say
     from mslight.study import processes
-    from mslight.study.output import publish, refuse_overwrite
+    from mslight.study.output import claim, publish
     from mslight.study.quiet import quiet
 
-    refuse_overwrite(output, ["notes.txt"])
     if config["demo"]:
         simulate(config, output / "simulated")
-    with quiet():
+    with quiet(), claim(output, ["notes.txt"]):
         data = factory(config["data"], "data")()
         data.device, data.output = processes.device(config["trainer"]), output
         data.load("prepare")

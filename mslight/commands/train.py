@@ -13,20 +13,20 @@ from omegaconf import OmegaConf
 
 from mslight.commands import app
 from mslight.commands.checks import check_inputs, simulate
+from mslight.commands.words import as_typed
 from mslight.errors import InputError
 
 if TYPE_CHECKING:
     from mslight.study.output import Run
-
-_RESULTS = ("model", "figures", "report.html", "config.yaml", "predictions.csv", "splits.csv",
-            "importance.csv")  # fmt: skip
 
 
 def train(overrides: Sequence[str] = ()) -> "Run":
     """Run as `mslight-train` would, given the same words: `train(["experiment=gel", ...])`."""
     try:
         with initialize_config_dir(str(app.CONF), version_base="1.3"):
-            config: Any = OmegaConf.to_container(compose("train", list(overrides)), resolve=True)
+            config: Any = OmegaConf.to_container(
+                compose("train", as_typed(overrides)), resolve=True
+            )
     except HydraException as error:
         raise InputError(app.explain(error)) from None
     return _train(config | {"output": str(config["output"])}, sweep=None)
@@ -35,17 +35,19 @@ def train(overrides: Sequence[str] = ()) -> "Run":
 def _train(config: dict[str, Any], sweep: Path | None) -> "Run":
     check_inputs(config, training=True)
     from mslight.progress import say
-    from mslight.study.output import FINISHED, PROGRESS, Run, refuse_overwrite
+    from mslight.study.output import FINISHED, Run, refuse_overwrite
+    from mslight.study.record import check_same_run
 
     output = Path(config["output"])
-    if config["resume"] and (output / FINISHED).exists():
-        say(f"{output} is finished already, and is left as it is.")
-        return Run(output)
-    # Files beside a record of progress are those of a run that was killed as it wrote them.
-    refuse_overwrite(output, [FINISHED, *(() if (output / PROGRESS).exists() else _RESULTS)])
+    if not config["resume"]:
+        refuse_overwrite(output, [FINISHED])
     app.allow_local_imports()
     if config["demo"]:
         simulate(config, output / "simulated")
+    if config["resume"] and (output / FINISHED).exists():
+        check_same_run(config, output)
+        say(f"{output} is finished already, and is left as it is.")
+        return Run(output)
     from mslight.study.processes import launch
 
     launch(partial(_job, config, sweep), config["trainer"])

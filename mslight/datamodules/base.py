@@ -11,7 +11,7 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
-from mslight.cohort import choose_classes, class_numbers, covariate, is_study
+from mslight.cohort import choose_classes, class_numbers, covariate, is_study, patient_groups
 from mslight.errors import listing
 from mslight.evaluate.baselines import GRIDS, Baseline
 from mslight.evaluate.splits import Fold, Holdout
@@ -46,6 +46,7 @@ class CohortDataModule(LightningDataModule):
         self.device = torch.device("cpu")  # for measuring that runs a network
         self.output: Path | None = None  # where a picture that explains an error may go
         self.notes: list[str] = []  # for the terminal and the report: choices, rows left out
+        self.may_lack = False  # whether a saved model can do without some features
         self.fold: Fold | None = None
 
     # A data type implements these.
@@ -90,6 +91,10 @@ class CohortDataModule(LightningDataModule):
     def raw_values(self, rows: np.ndarray) -> np.ndarray:
         """`values` as the user gave them, for the label check."""
         return self.values(rows)
+
+    def missing(self, rows: np.ndarray) -> np.ndarray:
+        """Which of `values` were not measured, and so filled in."""
+        return np.zeros((len(rows), len(self.features())), bool)
 
     def views(self) -> np.ndarray:
         """Masks (view, feature) of the sets of features that the direct path tries on their own."""
@@ -150,7 +155,7 @@ class CohortDataModule(LightningDataModule):
         self.labels = class_numbers(self.sheet.text("label"), self.classes, purpose == "predict")
         self.labelled = self.study[self.labels[self.study] >= 0]
         # The sides of a split: patients, joined later where they share a measurement.
-        self.groups = pd.factorize(self.sheet.text("patient"), sort=True)[0]
+        self.groups = patient_groups(self.sheet)
 
     def needed(self, sheet: Sheet) -> Sheet:
         """The rows worth measuring: training skips study samples outside its classes."""

@@ -68,7 +68,9 @@ class GelDataModule(TableDataModule):
         best, size = choose_reference([files[row] for row in rows], self.polarity)
         self.reference_row = int(rows[best])
         self.notes.append(f"The reference gel is {samples[self.reference_row]}.")
-        return Reference(read_gel(files[self.reference_row], self.polarity), size)
+        return Reference(read_gel(files[self.reference_row], self.polarity), size).averaged(
+            files, self.polarity
+        )
 
     def _scan_notes(self, sheet: Sheet) -> list[str]:
         scans, notes = gel_table(self.gels).set_axis(sheet.text("sample")), []

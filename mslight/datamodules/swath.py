@@ -138,8 +138,8 @@ class SwathDataModule(CohortDataModule):
     def _fix_axes(self, study: np.ndarray) -> dict[str, np.ndarray]:
         self.typical = row = int(study[typical_run(self.coarse[study])])
         views, summary = self.runs.views(row, *PROFILE), self.summaries[row]
-        self.reference = views if self.align else None
         found = self.runs.fix_peaks(row if self.align else None, study, self.max_peaks)
+        self.reference = {name: found[name] for name in PROFILE} if self.align else None
         self.axes = RunAxes(
             *usual_scheme(self.summaries),
             time_range=summary.time_range,

@@ -20,7 +20,7 @@ from mslight.io.runs.reader import check_run_path, open_run
 from mslight.methods.swath.alignment import find_shifts, fingerprint, warp
 from mslight.methods.swath.channels import assign_channels
 from mslight.methods.swath.peaks import find_peaks, peak_areas
-from mslight.methods.swath.views import PROFILE_CELLS, profile_of, read_views
+from mslight.methods.swath.views import PROFILE_CELLS, STEPS, profile_of, read_views
 from mslight.models.encoder import FrozenEncoder
 from mslight.progress import map_files, track
 
@@ -133,9 +133,14 @@ class CachedRuns:
                 roots = np.sqrt(warp(self.profile(row), shifts[row]))
                 mean += roots / (roots.mean(dtype=float) or 1)
             peaks = find_peaks(mean.astype(np.float32), most)
-            return {"peaks": peaks, "shifts": shifts, "areas": self._areas(shifts, peaks)}
+            # Runs are aligned to the mean from here on, so that no model holds a patient's run.
+            top = np.float32(mean.max() ** 2)
+            levels = 255 + STEPS * np.log2(np.maximum(mean**2 / top, 1e-12))
+            template = {"profile": levels.round().clip(0).astype(np.uint8), "top": top}
+            found = self.measure_peaks(None if reference is None else template, peaks)
+            return {"peaks": peaks, **template, **found}
 
-        choices = {"reference": reference, "study": study, "most": most}
+        choices = {"reference": reference, "study": study, "most": most, "aligned_to": "mean"}
         return self.cache.arrays("run-peaks", self.files, self.settings | choices, compute)
 
     def _areas(self, shifts: np.ndarray, peaks: np.ndarray) -> np.ndarray:

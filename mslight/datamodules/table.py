@@ -71,7 +71,14 @@ class TableDataModule(CohortDataModule):
         own = [*ROLES, *map(str, (self.columns or {}).values()), *self.markers, *self.covariates]
         exclude = [*self.exclude, *own, *(sheet.frame if self.wanted is None else ())]
         samples = list(sheet.text("sample"))
-        table = read_annotated_table(path, samples, self.wanted, exclude=exclude, **self.reading)
+        table = read_annotated_table(
+            path,
+            samples,
+            self.wanted,
+            exclude=exclude,
+            allow_absent=self.restored and self.may_lack,
+            **self.reading,
+        )
         unknown = [name for name in self.exclude if name.casefold() not in table.all_names]
         if unknown and not self.restored:
             raise InputError(f"data.exclude names {listing(unknown)}, which {path} does not have.")
@@ -87,8 +94,13 @@ class TableDataModule(CohortDataModule):
         else:
             self.annotations, self.block = table.annotations, table.measure
         self.raw = table.values.reindex(columns=self.annotations.index).to_numpy(np.float64)
+        self.presence = intensities.is_presence(table.values.to_numpy())
+        if self.presence:
+            self.raw = np.where(
+                self.annotations.index.isin(table.values), np.nan_to_num(self.raw), np.nan
+            )
         empty = is_study(sheet) & ~np.nan_to_num(self.raw).any(axis=1)
-        if empty.any():
+        if empty.any() and not self.presence and not (self.restored and self.may_lack):
             raise InputError(
                 f"{self.table or sheet.path} has no values for "
                 f"{listing(sheet.text('sample')[empty])}. Take these samples off the sheet."
@@ -132,34 +144,41 @@ class TableDataModule(CohortDataModule):
 
     def fit(self, rows: np.ndarray) -> None:
         training = self.raw[rows]
-        guessed = intensities.looks_logged(training)
+        guessed = self.presence or intensities.looks_logged(training)
         self.logged = guessed if self.stated_logged is None else self.stated_logged
         self.offset = 0.0 if self.logged else intensities.log_offset(training)
         self.kept = self._filter(rows)
         self.qc_levels: dict[str, np.ndarray] = {}
         logs = self._logs()[:, self.kept]
-        self.normalizer = intensities.Normalizer.fit(logs[rows], self.normalize)
-        self.marker_fill = np.nan_to_num(intensities.median(self.marker_levels[rows], axis=0))
+        self.normalizer = intensities.Normalizer.fit(
+            logs[rows], None if self.presence else self.normalize
+        )
+        self.marker_fill = np.nan_to_num(
+            intensities.blurred(
+                intensities.median(self.marker_levels[rows], axis=0), self.marker_levels[rows]
+            )
+        )
         self._standardise(self.normalizer(logs), rows)
 
     def _filter(self, rows: np.ndarray) -> np.ndarray:
         """Positions of the features that pass. Each filter runs where its inputs are given."""
-        training, linear = self.raw[rows], self.raw
+        training = self.raw[rows]
         seen = np.isfinite(training) & (self.logged | (training > 0))
         fails = {f"seen in under {MIN_PRESENT:.0%} of samples": seen.mean(axis=0) < MIN_PRESENT}
-        if self.logged:  # the base is not stated; intensities beyond 10^12 are not met
-            linear = (10.0 if np.nanmax(training) < 12 else 2.0) ** self.raw
-        level = linear[rows]
-        if self.qc_cv and self.qc.sum() > 2:
-            unsteady = peak_filters.irreproducible(
-                linear[self.qc], self.batches[self.qc], self.qc_cv
-            )
+        qc, batches, blanks = self.raw[self.qc], self.batches[self.qc], self.raw[self.blank]
+        if self.qc_cv and len(qc) > 2 and self.logged:
+            unsteady = peak_filters.noisier_than_samples(qc, batches, training)
+            fails["more varied in QC injections than in samples"] = unsteady
+        elif self.qc_cv and len(qc) > 2:
+            unsteady = peak_filters.irreproducible(qc, batches, self.qc_cv)
             fails[f"QC CV above {self.qc_cv:.0%}"] = unsteady
         if self.signal_to_noise and "signal_to_noise" in self.annotations:
             ratio = self.annotations["signal_to_noise"].to_numpy()
             fails[f"S/N below {self.signal_to_noise:g}"] = ratio < self.signal_to_noise
-        if self.blank_ratio and self.blank.any():
-            background = peak_filters.in_blanks(level, linear[self.blank], self.blank_ratio)
+        if self.blank_ratio and len(blanks) and self.logged:
+            fails["as high in the blanks"] = peak_filters.as_high_in_blanks(training, blanks)
+        elif self.blank_ratio and len(blanks):
+            background = peak_filters.in_blanks(training, blanks, self.blank_ratio)
             fails[f"under {self.blank_ratio:g} times the blanks"] = background
         kept = np.flatnonzero(~np.any(list(fails.values()), axis=0))
         self.dropped = {reason: int(mask.sum()) for reason, mask in fails.items() if mask.any()}
@@ -170,7 +189,9 @@ class TableDataModule(CohortDataModule):
             )
         if self.coeluting and {"mz", "time"} <= set(self.annotations):
             mz, time = self.annotations[["mz", "time"]].to_numpy()[kept].T
-            related = peak_filters.coeluting(level[:, kept], mz, time)
+            related = peak_filters.coeluting(
+                (training if self.logged else intensities.to_log(training, 0))[:, kept], mz, time
+            )
             self.dropped["co-eluting isotopes, adducts or fragments"] = int(related.sum())
             kept = kept[~related]
         return kept
@@ -222,6 +243,13 @@ class TableDataModule(CohortDataModule):
     def raw_values(self, rows: np.ndarray) -> np.ndarray:
         return np.hstack([self.raw, self.marker_levels])[rows]
 
+    def missing(self, rows: np.ndarray) -> np.ndarray:
+        raw = self.raw[rows]
+        gaps = np.isnan(raw) | (not self.logged) & (raw <= 0)
+        return np.hstack([gaps, np.isnan(self.marker_levels[rows])]) & np.isfinite(
+            self.scaling.scale
+        )
+
     def keep_only(self, features: np.ndarray) -> None:
         self.standardised = self.standardised * np.isin(np.arange(len(self.features())), features)
 
@@ -251,13 +279,14 @@ class TableDataModule(CohortDataModule):
 
     def describe(self) -> str:
         steps = ["taken as already logged" if self.logged else "logged"]
+        steps = ["taken as present or absent"] if self.presence else steps
         if self.qc_levels:
             steps.append("divided by the QC injections of their batch (fixed once for the cohort)")
         if self.normalizer.method:
             steps.append(f"{self.normalizer.method}-normalised to the training samples")
         dropped = "; ".join(f"{count:,} {why}" for why, count in self.dropped.items() if count)
         return (
-            f"The whole cohort keeps {len(self.kept):,} of {len(self.annotations):,} features"
+            f"The saved model uses {np.isfinite(self.scaling.scale[: len(self.annotations)]).sum():,} of {len(self.annotations):,} features"
             f"{f' (dropped: {dropped})' if dropped else ''}. Values were {', '.join(steps)}, "
             "and standardised; missing values got the feature's lowest training value. "
             "Anything that the exporting software shared between samples, such as matching "

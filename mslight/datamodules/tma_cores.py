@@ -1,6 +1,7 @@
 """From imzML slides and their sheet or map to the cores of a cohort."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -182,12 +183,14 @@ class CoreCohort(CohortDataModule):
         if self.output is None:
             return ""
         name = self.names[survey.path]
-        picture = draw.mismatch(survey, rows, name, self.orientation).save(self.output)
-        found = core_sheet.list_all_cores(survey, rows).frame.assign(patient="", label="")
         # The user may have begun to fill in an earlier one.
-        names = (picture.with_suffix(f".{n}.csv" if n > 1 else ".csv") for n in count(1))
-        write_csv(found, free := next(path for path in names if not path.exists()))
-        return f" See {picture}; the cores found are in {free.name}."
+        stems = (f"mismatch_{name}.{n}" if n > 1 else f"mismatch_{name}" for n in count(1))
+        taken = {file.stem for file in self.output.glob("mismatch_*")}
+        free = next(stem for stem in stems if stem not in taken)
+        picture = replace(draw.mismatch(survey, rows, name, self.orientation), name=free)
+        found = core_sheet.list_all_cores(survey, rows).frame.assign(patient="", label="")
+        write_csv(found, self.output / f"{free}.csv")
+        return f" See {picture.save(self.output)}; the cores found are in {free}.csv."
 
     def _cut(self, sheet: Sheet, settings: dict[str, Any]) -> Sheet:
         frames, self.lost = [], []

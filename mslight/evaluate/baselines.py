@@ -72,9 +72,11 @@ class Baseline:
         """`labels` (class numbers) and `groups` run alongside `rows`."""
         x = self.view(rows)
         parts = inner_folds(labels, groups, self.folds, seed, self.repeats)
+        # scikit-learn's own gamma goes by the number of columns, which the rotation changes.
+        fixed = {"gamma": float(1 / (x.shape[1] * x.var() or 1))} if self.method == "svm" else {}
         compact = _rotate(x) if self.method in _IGNORE_ROTATION else x
         trials = [
-            self._try(settings, compact, labels, groups, parts, seed)
+            self._try(fixed | settings, compact, labels, groups, parts, seed)
             for settings in ParameterGrid(GRIDS[self.method] if self.grid is None else self.grid)
         ]
         _, self.chosen, self.slope, self.bias = max(trials, key=lambda trial: trial[0])
@@ -137,9 +139,24 @@ class Baseline:
                 self.estimator.load_model(folder / "xgboost.json")
             else:
                 self.estimator = skops.io.load(folder / "estimator.skops", trusted=_TRUSTED)
+                for tree in getattr(self.estimator, "estimators_", ()):
+                    _check_tree(tree.tree_, self.estimator.n_features_in_)
         except (OSError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise InputError(f"{folder}: the estimator is damaged or untrusted: {error}") from None
         return self
+
+
+def _check_tree(tree: Any, features: int) -> None:
+    """scikit-learn follows a tree's indices unchecked, out of its memory or round in a circle."""
+    nodes = tree.__getstate__()["nodes"]
+    forks = np.flatnonzero(nodes["left_child"] != -1)
+    children = np.array([nodes[side][forks] for side in ("left_child", "right_child")])
+    asked = nodes["feature"][forks]
+    onward = ((children > forks) & (children < len(nodes))).all()
+    if not (
+        onward and len(nodes) == tree.node_count > 0 and ((asked >= 0) & (asked < features)).all()
+    ):
+        raise ValueError("a tree's nodes point outside it")
 
 
 def _rotate(x: np.ndarray) -> np.ndarray:

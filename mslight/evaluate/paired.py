@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import stats
 
+from mslight.evaluate.intervals import Estimate, Z
+
 
 def corrected_t_test(differences: np.ndarray, test_to_train: float) -> float:
     """Two-sided p for per-fold differences (Nadeau and Bengio's correction).
@@ -18,11 +20,11 @@ def corrected_t_test(differences: np.ndarray, test_to_train: float) -> float:
     return float(2 * stats.t.sf(abs(mean) / np.sqrt(variance), count - 1))
 
 
-def bootstrap_test(differences: np.ndarray) -> float:
-    """Two-sided p from a difference under each resample of the patients of one test set."""
-    differences = differences[np.isfinite(differences)]
-    tail = min((differences <= 0).sum(), (differences >= 0).sum())
-    return min(1.0, 2 * (tail + 1) / (len(differences) + 1))
+def interval_test(difference: Estimate) -> float:
+    """Two-sided p from a difference's 95% interval on one test set."""
+    towards_zero = difference.low if difference.value > 0 else difference.high
+    error = abs(difference.value - towards_zero) / Z
+    return float(2 * stats.norm.sf(abs(difference.value) / error)) if error else 1.0
 
 
 def holm(p_values: np.ndarray, comparisons: int) -> np.ndarray:

@@ -105,7 +105,7 @@ def with_validation(known: pd.DataFrame, share: float, seed: int) -> tuple[np.nd
     if not 0 <= share < 1:
         raise InputError(f"val_size={share} must be at least 0 and below 1.")
     val = set_aside(known["label"].to_numpy(), known["group"].to_numpy(), share, seed)
-    return known.index[~val].to_numpy(), known.index[val].to_numpy()
+    return known.index[~val].to_numpy(copy=True), known.index[val].to_numpy(copy=True)
 
 
 @dataclass
@@ -173,10 +173,10 @@ class Fixed(Scheme):
                 "cv=fixed needs train or test on every labelled row of the sheet, and some of "
                 "each. Fill in a split column, or name yours with data.columns.split=HEADER."
             )
-        crossing = cohort.groupby("group")["split"].transform("nunique") > 1
+        crossing = cohort.groupby("patient")["split"].transform("nunique") > 1
         if crossing.any():
             raise InputError(
-                f"The sheet's split puts a patient, or identical samples, on both sides: "
+                f"The sheet's split puts a patient on both sides: "
                 f"{listing(cohort['patient'][crossing].unique())}. Move them to one side."
             )
         yield 0, 0, (cohort["split"] == "test").to_numpy()

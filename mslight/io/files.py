@@ -1,5 +1,6 @@
 """Writing outputs: whole or not at all, and safe to open in a spreadsheet."""
 
+import hashlib
 import json
 import math
 import os
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+PARTIAL = ".mslight-partial-"  # starts the name of whatever is still being written
 # Text that a spreadsheet would run. Leading apostrophes count, so that escaping can be undone.
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?!\d*\.?\d*\Z))")
 
@@ -22,7 +24,7 @@ _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?!\d*\.?\d*\Z))")
 def atomic(path: Path) -> Iterator[Path]:
     """Give a temporary name for a file or new folder, which becomes `path` on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         yield partial
         os.replace(partial, path)
@@ -30,6 +32,11 @@ def atomic(path: Path) -> Iterator[Path]:
         if partial.is_dir():
             shutil.rmtree(partial)
         partial.unlink(missing_ok=True)
+
+
+def sha256(path: Path) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def numbered_name(row: int, sample: str) -> str:
@@ -73,6 +80,8 @@ def plain(content: Any) -> Any:
     """NumPy values and paths as JSON types; NaN and infinity become None."""
     if isinstance(content, np.ndarray | np.generic):
         return plain(content.tolist())
+    if hasattr(content, "_asdict"):
+        return plain(content._asdict())
     if isinstance(content, dict):
         return {str(key): plain(value) for key, value in content.items()}
     if isinstance(content, list | tuple):

@@ -17,7 +17,7 @@ from mslight.models.base import Classifier
 class MLP(Classifier):
     def __init__(
         self,
-        hidden: Sequence[int] = (32,),
+        hidden: int | Sequence[int] = (32,),
         dropout: float = 0.0,
         noise: float = 0.0,
         **options: Any,

@@ -8,18 +8,19 @@ from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
 from mslight.evaluate.calibrate import balanced_weights
+from mslight.evaluate.intervals import Estimate
 from mslight.evaluate.metrics import decide, probability_columns
 from mslight.evaluate.results import NETWORK, Results
 from mslight.figure import GREY, Picture, colour, shorten, subplots
 from mslight.report.wording import model_name
 
 
-def intervals(names: list[str], scores: list[dict[str, float]], lead: str) -> Figure:
+def intervals(names: list[str], scores: list[Estimate], lead: str) -> Figure:
     figure, axis = subplots(size=(8, 1 + 0.32 * len(names)))
     for place, (name, score) in enumerate(zip(names, scores, strict=True)):
         shade = colour(0) if name == lead else GREY
-        axis.plot([score["low"], score["high"]], [place, place], color=shade, linewidth=2)
-        axis.plot(score["value"], place, "o", color=shade)
+        axis.plot([score.low, score.high], [place, place], color=shade, linewidth=2)
+        axis.plot(score.value, place, "o", color=shade)
     axis.axvline(0.5, color=GREY, linestyle=":")
     axis.set_yticks(range(len(names)), [shorten(name, 60) for name in names], fontsize=9)
     axis.set(xlabel="AUC, with its 95% interval", ylim=(len(names) - 0.5, -0.5))
@@ -36,12 +37,14 @@ def models(results: Results) -> Picture:
 def _curves(results: Results) -> list[tuple[str, np.ndarray, np.ndarray]]:
     """(name, truth, probability): each class against the rest, or the lead beside its rival."""
     if len(results.classes) > 2:
-        frame = results.units[results.lead]
+        frame = results.scorers[results.lead].frame
         lines = [(name, frame, name) for name in results.classes]
     else:
         rival = results.best_baseline if results.lead == NETWORK else NETWORK
-        names = [name for name in (results.lead, rival) if name in results.units]
-        lines = [(model_name(name), results.units[name], results.positive) for name in names]
+        names = [name for name in (results.lead, rival) if name in results.scorers]
+        lines = [
+            (model_name(name), results.scorers[name].frame, results.positive) for name in names
+        ]
     found = [(n, (f["label"] == c).to_numpy(), f[f"p_{c}"].to_numpy()) for n, f, c in lines]
     return [(shorten(name, 28), truth, p) for name, truth, p in found if 0 < truth.mean() < 1]
 
@@ -70,7 +73,7 @@ def precision_recall(results: Results) -> Picture:
 def calibration(results: Results) -> Picture:
     lines = {}
     for name, truth, p in _curves(results):
-        labels = results.units[results.lead]["label"].to_numpy()
+        labels = results.scorers[results.lead].frame["label"].to_numpy()
         weights = balanced_weights(labels)
         bins = np.array_split(np.argsort(p), int(np.clip(len(p) // 15, 2, 8)))
         x, y = ([np.average(v[b], weights=weights[b]) for b in bins] for v in (p, truth))
@@ -84,7 +87,7 @@ def calibration(results: Results) -> Picture:
 
 
 def confusion(results: Results) -> Picture:
-    frame, classes = results.units[results.lead], results.classes
+    frame, classes = results.scorers[results.lead].frame, results.classes
     p = frame[probability_columns(classes)].to_numpy()
     called = np.array(classes, object)[
         decide(p, classes.index(results.positive), results.threshold)

@@ -9,7 +9,7 @@ from mslight.evaluate.results import Results
 from mslight.figure import Picture
 from mslight.io.files import write_text
 from mslight.report import figures, tables
-from mslight.report.wording import model_name, verdict
+from mslight.report.wording import estimate, model_name, verdict
 
 SHOWN_FEATURES = 20
 
@@ -30,6 +30,7 @@ def write_report(results: Results, folder: Path) -> None:
         results=results,
         verdict=verdict(results),
         lead=model_name(results.lead),
+        estimate=estimate,
         tables=tables,
         figures=figures,
         plots=[plot(results) for plot in plots],

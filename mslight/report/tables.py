@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from mslight.evaluate.metrics import interval, units
+from mslight.evaluate.metrics import Scorer
 from mslight.evaluate.results import Results
 from mslight.report.wording import estimate, model_name, number
 
@@ -15,15 +15,11 @@ _METRICS = {
 }  # fmt: skip
 
 
-def _lead_rows(results: Results) -> pd.DataFrame:
-    return results.predictions[results.predictions["model"] == results.lead]
-
-
 def cohort(results: Results) -> pd.DataFrame:
     by_class = results.cohort.groupby("label")
     counts = by_class[["patient", "sample"]].nunique().reset_index()
     table = counts.set_axis(["Class", "Patients", "Samples"], axis=1)
-    tested = _lead_rows(results).groupby("label")["patient"].nunique()
+    tested = results.samples[results.lead].groupby("label")["patient"].nunique()
     return table.assign(**{"Patients tested": table["Class"].map(tested).fillna(0).astype(int)})
 
 
@@ -52,28 +48,50 @@ def metrics(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Metric", "By patient", "By sample"])
 
 
+def _scores_row(scorer: Scorer) -> dict[str, str]:
+    scores, calibration = scorer.summary(), scorer.calibration()
+    counts = scorer.frame.groupby("label")["patient"].nunique()
+    return {
+        "Patients": ", ".join(f"{count} {name}" for name, count in counts.items()),
+        "AUC": estimate(scores["auc_pooled"]),
+        "Sensitivity": number(scores["sensitivity"]["value"]),
+        "Specificity": number(scores["specificity"]["value"]),
+        "Brier score": number(scores["brier"]["value"]),
+        "Calibration slope": number(calibration["slope"]),
+        "Intercept": number(calibration["intercept"], "+"),
+    }
+
+
+def batches(results: Results) -> pd.DataFrame:
+    scorers = [*results.by_batch.items(), ("All, pooled", results.scorers[results.lead])]
+    return pd.DataFrame({"Batch": name, **_scores_row(scorer)} for name, scorer in scorers)
+
+
 def subgroups(results: Results) -> pd.DataFrame:
-    predictions, rows = _lead_rows(results), []
+    samples, rows = results.samples[results.lead], []
     for header, column in results.subgroups.items():
-        levels = predictions["sample"].map(column)
+        levels = samples["sample"].map(column)
         for level in sorted(levels.value_counts().index[:MOST_LEVELS]):
-            frame = units(predictions[levels == level], results.classes)
-            scores = results.scorer.pooled(frame)
-            counts = frame.groupby("label")["patient"].nunique()
-            rows.append(
-                {
-                    "Subgroup": f"{header}: {level or 'not given'}",
-                    "Patients": ", ".join(f"{count} {name}" for name, count in counts.items()),
-                    "AUC": estimate(interval(scores["auc"])),
-                    "Sensitivity": number(scores["sensitivity"][0]),
-                    "Specificity": number(scores["specificity"][0]),
-                }
-            )
+            scores = _scores_row(results.scorer(samples[levels == level]))
+            rows.append({"Subgroup": f"{header}: {level or 'not given'}", **scores})
     return pd.DataFrame(rows)
 
 
+def classes(results: Results) -> pd.DataFrame:
+    """Each class against the rest, and against the one that it is least told from."""
+    scorer = results.scorers[results.lead]
+    pairs = sorted(scorer.auc_by_pair().items(), key=lambda pair: pair[1].value)
+    rows = []
+    for k, (name, auc) in enumerate(scorer.auc_by_class().items()):
+        pair, apart = next(each for each in pairs if name in each[0])
+        found, other = number(scorer.recall(k).value), pair[1 - pair.index(name)]
+        rows.append((name, estimate(auc), found, other, estimate(apart)))
+    columns = ["Class", "AUC against the rest", "Share found", "Nearest class", "AUC against it"]
+    return pd.DataFrame(rows, columns=columns)
+
+
 def worst(results: Results) -> pd.DataFrame:
-    frame = results.units[results.lead].drop(columns=["model", "repeat", "fold"])
+    frame = results.scorers[results.lead].frame.drop(columns=["model", "repeat", "fold", "group"])
     means = frame.groupby(["patient", "label"]).mean()
     own = [means.at[key, f"p_{key[1]}"] for key in means.index]
     table = means.index.to_frame(index=False, name=["Patient", "Class"]).assign(

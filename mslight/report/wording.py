@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from mslight.evaluate.intervals import Estimate
 from mslight.evaluate.results import DIRECT, NETWORK, TOP_TEN, Results
 
 _NAMES = {
@@ -17,6 +18,8 @@ _NAMES = {
     "mlp": "MLP",
     "covariates": "Covariates alone",
 }
+POOLED_GAP = 0.05  # AUC; a pooled score this far below the headline is said beside it
+ABOVE_CHANCE = 0.1  # of the way from chance to perfect calls
 
 
 def model_name(name: str) -> str:
@@ -32,9 +35,10 @@ def number(value: float, sign: str = "") -> str:
     return "n/a" if math.isnan(value) else f"{value:{sign}z.2f}"
 
 
-def estimate(score: dict[str, float], sign: str = "") -> str:
-    value, low, high = (number(score[key], sign) for key in ("value", "low", "high"))
-    return value if math.isnan(score["value"]) else f"{value} ({low} to {high})"
+def estimate(score: Estimate | dict[str, float], sign: str = "") -> str:
+    ends = score if isinstance(score, Estimate) else [score[key] for key in Estimate._fields]
+    value, low, high = (number(end, sign) for end in ends)
+    return value if math.isnan(ends[0]) else f"{value} ({low} to {high})"
 
 
 @dataclass
@@ -45,9 +49,7 @@ class Verdict:
 
 
 def verdict(results: Results) -> Verdict:
-    score, codes = results.auc(results.lead), {finding.code for finding in results.findings}
-    others = [name for name in results.classes if name != results.positive]
-    task = f"{results.positive} from {others[0]}" if len(others) == 1 else "the classes apart"
+    """The worst true story first."""
     details = [_score(results), *_against_baselines(results), *_branch(results)]
     if test := results.extras.get("permutation"):
         details.append(
@@ -55,35 +57,37 @@ def verdict(results: Results) -> Verdict:
             f"{model_name(test['model'])} has p = {test['p']:.3f}."
         )
     if results.external:
-        if "duplicate_samples" in codes:
-            return Verdict("bad", "This is no validation: the model knows these samples.", details)
         details.append("This is a validation only if none of these patients was in training.")
-    if math.isnan(score["value"]):
-        return Verdict("unsure", "This cohort has one class, so it gives no AUC.", details)
-    if "batch_confounded" in codes:
-        headline = (
-            f"This score is not evidence about {' or '.join(results.classes)}: "
-            "the classes were not measured alike."
-        )
-        return Verdict("bad", headline, details)
-    if not score["low"] > 0.5:
-        return Verdict(
-            "unsure", f"There is no clear evidence that the model tells {task}.", details
-        )
-    if results.unusual > 0.2:
-        headline = f"Unreliable: {results.unusual:.0%} of samples are unlike the training data."
-        return Verdict("unsure", headline, details)
-    if not results.scores[results.lead]["balanced_accuracy"]["value"] > 0.55:
-        return Verdict(
-            "unsure", "The model ranks patients, but its calls are near chance.", details
-        )
-    if "duplicate_samples" in codes:
-        headline = f"The model seems to tell {task}, but check the duplicate samples first."
-        return Verdict("unsure", headline, details)
-    if "too_few_patients" in codes:
-        return Verdict("unsure", f"The model tells {task} here, but patients are few.", details)
+    doubts = [finding for finding in results.all_findings if finding.headline]
+    details = [finding.message for finding in doubts if finding.tone == "bad"] + details
+    if doubts and doubts[0].tone == "bad":
+        return Verdict("bad", doubts[0].headline, details)
+    if weakness := _weakness(results):
+        return Verdict("unsure", weakness, details)
+    if doubts:
+        return Verdict("unsure", doubts[0].headline, [doubts[0].message, *details])
     where = "this cohort" if results.external else "patients that it had not seen"
-    return Verdict("good", f"The model tells {task} in {where}.", details)
+    return Verdict("good", f"The model tells {_task(results)} in {where}.", details)
+
+
+def _task(results: Results) -> str:
+    others = [name for name in results.classes if name != results.positive]
+    return f"{results.positive} from {others[0]}" if len(others) == 1 else "the classes apart"
+
+
+def _weakness(results: Results) -> str:
+    score, scorer = results.auc(results.lead), results.scorers[results.lead]
+    if math.isnan(score.value):
+        return "This cohort has one class, so it gives no AUC."
+    if not score.low > 0.5:
+        return f"There is no clear evidence that the model tells {_task(results)}."
+    chance = 1 / len(results.classes)
+    accuracy = results.scores[results.lead]["balanced_accuracy"]["value"]
+    if not accuracy > chance + ABOVE_CHANCE * (1 - chance):
+        return "The model ranks patients, but its calls are near chance."
+    if scorer.pooled_auc.value < score.value - 2 * POOLED_GAP:
+        return "The model ranks patients within a fold, but no one threshold serves all folds."
+    return ""
 
 
 def _score(results: Results) -> str:
@@ -91,16 +95,18 @@ def _score(results: Results) -> str:
     text = f"AUC {estimate(results.auc(lead))}, where 0.5 is chance and 1 is perfect."
     if lead != NETWORK:
         text = f"{model_name(lead)}: {text}"
+    folds, pooled = results.scorers[lead].design.folds, scores["auc_pooled"]
+    if folds > 1 and (scored := scores["auc"]["folds"]) < folds:
+        text += (
+            f" Only {scored} of {folds} test folds have two classes, and so an AUC; pooled over "
+            f"all folds it is {estimate(pooled)}."
+        )
+    elif pooled["value"] < scores["auc"]["value"] - POOLED_GAP:
+        text += f" That is the mean over folds; pooled, it is {estimate(pooled)}."
     found, cleared = scores["sensitivity"]["value"], scores["specificity"]["value"]
     if not math.isnan(found + cleared):
         text += f" It finds {found:.0%} of the {results.positive} class"
         text += f" and clears {cleared:.0%} of the rest."
-    folds = results.units[lead].groupby(["repeat", "fold"]).ngroups
-    if folds > 1 and (scored := scores["auc"]["folds"]) < folds:
-        text += (
-            f" Only {scored} of {folds} test folds have two classes, and so an AUC; pooled over "
-            f"all folds it is {estimate(scores['auc_pooled'])}."
-        )
     return text
 
 
@@ -109,10 +115,10 @@ def _against_baselines(results: Results) -> list[str]:
         return []
     gap = results.differences[best]
     unclear = "not clearly different from"
-    standing = "ahead of" if gap["low"] > 0 else "behind" if gap["high"] < 0 else unclear
+    standing = "ahead of" if gap.low > 0 else "behind" if gap.high < 0 else unclear
     return [
         f"The network is {standing} the best baseline ({model_name(best)}, "
-        f"{number(results.auc(best)['value'])}): the difference is {estimate(gap, '+')}."
+        f"{number(results.auc(best).value)}): the difference is {estimate(gap, '+')}."
     ]
 
 
@@ -120,7 +126,7 @@ def _branch(results: Results) -> list[str]:
     if DIRECT not in results.differences:
         return []
     gates = results.extras["gates"]
-    if not any(gates) or abs(results.differences[DIRECT]["value"]) < 0.005:
+    if not any(gates) or abs(results.differences[DIRECT].value) < 0.005:
         return [
             "All of the network's accuracy comes from its direct path, a regression on the "
             "values. Its neural branch added nothing to the AUC."

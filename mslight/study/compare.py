@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from mslight.errors import InputError, listing
 from mslight.evaluate import paired
-from mslight.evaluate.metrics import Scorer, fold_aucs, units
+from mslight.evaluate.intervals import Estimate
+from mslight.evaluate.metrics import Scorer, units
 from mslight.figure import Picture
 from mslight.io.files import write_csv, write_text
 from mslight.progress import say
@@ -19,7 +19,10 @@ from mslight.report.figures import intervals
 from mslight.report.terminal import show_table
 from mslight.report.wording import estimate
 from mslight.study.inputs import without_private
-from mslight.study.output import Run, publish, refuse_overwrite
+from mslight.study.output import Run, claim, publish
+from mslight.study.record import read_record, settings
+
+_UNIT = ["repeat", "fold", "patient", "label"]
 
 
 class _Entry:
@@ -33,30 +36,20 @@ class _Entry:
             raise InputError(f"{folder} has no model {self.model}. It has {listing(models, 30)}.")
         scores = models[self.model]
         self.auc = pd.Series(scores["auc" if scores["auc"]["folds"] else "auc_pooled"], dtype=float)
-        config = yaml.safe_load((folder / "config.yaml").read_text(encoding="utf-8"))
-        ignored = ("output", "resume", "checksums", "versions", "logger")
-        config = {key: value for key, value in config.items() if key not in ignored}
+        config = settings(read_record(folder))
         if config["demo"]:  # each job simulates into its own folder
             config["data"] = without_private(config["data"])
         self.settings = pd.json_normalize(config).iloc[0].map(str)
 
     @cached_property
-    def units(self) -> pd.DataFrame:
-        predictions = self.run.predictions
-        return units(predictions[predictions["model"] == self.model], self.metrics["classes"])
+    def scorer(self) -> Scorer:
+        rows, classes = self.run.predictions.query("model == @self.model"), self.metrics["classes"]
+        frame = units(rows.assign(group=rows["patient"]), classes)
+        return Scorer(frame.sort_values(_UNIT), classes, self.metrics["positive"])
 
     @cached_property
     def tested(self) -> set[tuple]:
-        return set(self.units[["repeat", "fold", "patient", "label"]].itertuples(index=False))
-
-    @cached_property
-    def by_fold(self) -> pd.Series:
-        return fold_aucs(self.units, self.metrics["classes"]).sort_index().dropna()
-
-    @cached_property
-    def resampled(self) -> np.ndarray:
-        scorer = Scorer(self.units["patient"], self.metrics["classes"], self.metrics["positive"])
-        return scorer.pooled(self.units)["auc"][1:]
+        return set(self.scorer.frame[_UNIT].itertuples(index=False))
 
     @cached_property
     def test_to_train(self) -> float:
@@ -67,9 +60,11 @@ class _Entry:
 def _p_value(first: _Entry, second: _Entry) -> float:
     if first.tested != second.tested:
         return np.nan
-    if len(first.by_fold) < 2:
-        return paired.bootstrap_test(first.resampled - second.resampled)
-    return paired.corrected_t_test((first.by_fold - second.by_fold).to_numpy(), first.test_to_train)
+    a, b = first.scorer, second.scorer
+    gaps = np.array([x.value - y.value for x, y in zip(a.fold_aucs, b.fold_aucs, strict=True)])
+    if np.isfinite(gaps).sum() < 2:
+        return paired.interval_test(a.design.difference(a.pooled_auc, b.pooled_auc))
+    return paired.corrected_t_test(gaps, first.test_to_train)
 
 
 def _ranking(entries: list[_Entry]) -> pd.DataFrame:
@@ -92,8 +87,8 @@ def _ranking(entries: list[_Entry]) -> pd.DataFrame:
             "simulated": [entry.metrics["simulated"] for entry in entries],
         }
     )
-    settings = pd.DataFrame([entry.settings for entry in entries]).reset_index(drop=True)
-    return table.join(settings.loc[:, settings.nunique() > 1])
+    chosen = pd.DataFrame([entry.settings for entry in entries]).reset_index(drop=True)
+    return table.join(chosen.loc[:, chosen.nunique() > 1])
 
 
 def _cautions(table: pd.DataFrame) -> list[str]:
@@ -101,14 +96,14 @@ def _cautions(table: pd.DataFrame) -> list[str]:
         f"The best of {len(table)} runs is optimistic: it was picked on the patients that score "
         "it. Confirm it on new patients before you quote it.",
         "p tests each run against the best on the same splits: by a t-test corrected for folds "
-        "that share training patients, or on one test set by resampling patients. p_holm allows "
+        "that share training patients, or on one test set by DeLong's variance. p_holm allows "
         "for all pairs of runs.",
     ]
     if len(unpaired := table["run"][~table["same_splits"]]):
         cautions.append(f"Not tested, as their splits differ from the best's: {listing(unpaired)}.")
     if "data.samples" in table:
         cautions.append("The runs have different sheets. AUCs of different cohorts rank nothing.")
-    for code in ("batch_confounded", "duplicate_samples"):
+    for code in ("fails_in_batch", "batch_confounded", "duplicate_samples", "features_named"):
         if len(flagged := table["run"][table["findings"].str.contains(code)]):
             cautions.append(f"{code}: see the reports of {listing(flagged)}.")
     return ["Simulated data."] * bool(table["simulated"].any()) + cautions
@@ -125,17 +120,16 @@ def _labels(table: pd.DataFrame) -> list[str]:
 
 
 def compare_runs(folders: list[Path], model: str | None, output: Path) -> None:
-    refuse_overwrite(output, ["comparison.csv"])
     entries = sorted((_Entry(f, model) for f in folders), key=lambda entry: -entry.auc["value"])
     table = _ranking(entries)
     cautions, labels = _cautions(table), _labels(table)
-    figure = intervals(labels, [entry.auc.to_dict() for entry in entries], labels[0])
+    figure = intervals(labels, [Estimate(*entry.auc[:3]) for entry in entries], labels[0])
     figure.suptitle(
         "Simulated data. " * bool(table["simulated"].any())
         + "The best of many runs is optimistic.",
         fontsize=9,
     )
-    with publish(output) as folder:
+    with claim(output, ["comparison.csv"]), publish(output) as folder:
         write_csv(table, folder / "comparison.csv")
         Picture("comparison", "", figure).save(folder)
         write_text("\n".join([*cautions, ""]), folder / "notes.txt")

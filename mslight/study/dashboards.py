@@ -14,6 +14,7 @@ from mslight.evaluate.results import Results
 from mslight.progress import say
 from mslight.report import figures
 from mslight.study.inputs import without_private
+from mslight.study.output import own_folder
 from mslight.study.recipe import Recipe
 
 
@@ -59,15 +60,19 @@ class Wandb(Dashboard):
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
-        mode = "offline" if self.offline else os.environ.get("WANDB_MODE", "online")
-        if mode == "online" and not _has_wandb_key():
-            mode = "offline"
-            say(f"wandb has no API key, so it logs offline, to {self.folder / 'wandb'}.")
         settings = wandb.Settings(
             console="off", silent=True, save_code=False, disable_git=True, disable_code=True,
             x_disable_meta=True, x_disable_machine_info=True, x_disable_stats=True,
-            x_save_requirements=False, host="", mode=mode,  # type: ignore[arg-type]
+            x_save_requirements=False, host="",
         )  # fmt: skip
+        # What `wandb offline`, `wandb disabled` and the environment have set. We only hold back.
+        own = wandb.setup(settings).settings
+        if own.mode not in ("offline", "dryrun", "disabled"):
+            keyless = not _has_wandb_key(own)
+            if keyless and not self.offline:
+                say(f"wandb has no API key, so it logs offline, to {self.folder / 'wandb'}.")
+            if keyless or self.offline:
+                settings.mode = "offline"
         group = self.options.pop("group", None) or (_sweep_name(sweep) if sweep else None)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.run = wandb.init(
@@ -92,13 +97,12 @@ class Wandb(Dashboard):
         self.run.finish(exit_code=int(failed))
 
 
-def _has_wandb_key() -> bool:
+def _has_wandb_key(settings: Any) -> bool:
     """The places where wandb looks before it prompts."""
     from requests.utils import get_netrc_auth
 
-    server = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
-    in_environment = any(os.environ.get(f"WANDB_{k}") for k in ("API_KEY", "IDENTITY_TOKEN_FILE"))
-    return in_environment or get_netrc_auth(server) is not None
+    given = settings.api_key or settings.identity_token_file
+    return bool(given) or get_netrc_auth(settings.base_url) is not None
 
 
 def _sweep_name(sweep: Path) -> str:
@@ -133,7 +137,7 @@ def open_dashboard(recipe: Recipe | None) -> Iterator[Dashboard]:
     if recipe is None or recipe.logger is None:
         yield Dashboard()
         return
-    logger = recipe.logger(save_dir=str(recipe.output / "logs"))
+    logger = recipe.logger(save_dir=str(own_folder(recipe.output, "logs")))
     dashboard = logger if isinstance(logger, Dashboard) else LightningDashboard(logger)
     dashboard.start(_public(recipe.config), recipe.sweep)
     failed = True

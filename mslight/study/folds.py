@@ -8,7 +8,7 @@ import pandas as pd
 
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
-from mslight.evaluate import novelty
+from mslight.evaluate import shift
 from mslight.evaluate.baselines import Baseline
 from mslight.evaluate.calibrate import balanced_weights, by_unit
 from mslight.evaluate.importance import TOP, feature_importance
@@ -39,7 +39,7 @@ def network_fold(
         "gate": float(model.gate),
         "network": model.describe(),
         "validation": _validation_scores(model, data, fold),
-        "distances": novelty.distance(data.values(fold.test)),
+        "distances": shift.distance(data.values(fold.test)),
         "rankings": _rankings(recipe, model, data, fold),
     }
     if model.direct is not None:
@@ -101,6 +101,11 @@ def baseline_fold(recipe: Recipe, data: CohortDataModule, fold: Fold) -> dict[st
         },
         "calls": {},
     }
+
+
+def quick_fold(data: CohortDataModule, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    data.use(Fold(train, train[:0], test))
+    return fit_baseline(Baseline("logistic", data.values, {"C": [0.01]}), data, 0).predict(test)
 
 
 def prediction_rows(data: CohortDataModule, fold: Fold, found: dict[str, Any]) -> pd.DataFrame:

@@ -3,19 +3,19 @@
 from importlib.metadata import version
 
 from mslight.datamodules.base import CohortDataModule
-from mslight.evaluate.metrics import RESAMPLES
 from mslight.study.folds import choose_baselines
 from mslight.study.recipe import Recipe
 
 SCORING = (
     "A patient's samples of one label were scored as one, their probabilities averaged. "
-    f"Intervals are percentiles of {RESAMPLES:,} resamples of patients."
+    "Intervals are Wilson's, from each patient's influence on the score (DeLong), widened for "
+    "folds that share training patients (Nadeau and Bengio)."
 )
 
 
 def describe_methods(recipe: Recipe, data: CohortDataModule, network: str) -> str:
     options = recipe.model.keywords
-    optimizer = {"adam": "Adam", "sgd": "SGD with momentum"}[options.get("optimizer", "adam")]
+    optimizer = {"adam": "AdamW", "sgd": "SGD with momentum"}[options.get("optimizer", "adam")]
     rate = f" at a learning rate of {options['lr']:g}" if "lr" in options else ""
     stopping = (
         f", stopping early on {recipe.val_size:.0%} of the training patients"
@@ -37,7 +37,8 @@ def describe_methods(recipe: Recipe, data: CohortDataModule, network: str) -> st
         "split, and with preprocessing fitted to the training part only.",
         f"Baselines ({baselines}) used the same splits; those with settings were tuned in "
         "inner folds grouped by patient." if baselines else "",
-        f"{SCORING} Scores are means over test folds.",
+        f"{SCORING} The AUC is the mean over test folds.",
+        f"The saved model ({recipe.save}) was fitted in the same way to the whole cohort.",
         f"The analysis used mslight {version('mslight')} with seed {recipe.seed}.",
     ]  # fmt: skip
     return " ".join(filter(None, sentences))

@@ -2,15 +2,18 @@
 
 import copy
 import math
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import EarlyStopping
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from mslight.datamodules.base import CohortDataModule
-from mslight.errors import InputError
+from mslight.errors import TERMINATED, InputError
 from mslight.models.base import Classifier
 from mslight.study.recipe import Recipe
 
@@ -62,17 +65,21 @@ def fit_network(
         "num_sanity_val_steps": 0,
         "limit_val_batches": None if validates else 0,
         "use_distributed_sampler": False,  # it pads validation; each process validates on all
-        "default_root_dir": recipe.output,
         **copy.deepcopy(recipe.trainer),
     }
     if options.get("accelerator") == "auto":  # Lightning would also take Apple's GPU, untested here
         options["accelerator"] = data.device.type
     stopping = [] if patience is None else [EarlyStopping("val_loss", 1e-3, patience)]
     options["callbacks"] = [history, *stopping, *options.get("callbacks", ())]
-    try:
-        trainer = Trainer(**options)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The trainer's settings are not valid: {error}") from None
-    trainer.fit(model, datamodule=data)
+    # Under SLURM, Lightning starts from any hpc_ckpt in its root, which may be another fold's.
+    with tempfile.TemporaryDirectory() as root:
+        try:
+            trainer = Trainer(**options | {"default_root_dir": root})
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The trainer's settings are not valid: {error}") from None
+        with suppress(SIGTERMException):  # its exit status is 0
+            trainer.fit(model, datamodule=data)
+    if trainer.received_sigterm:
+        raise SystemExit(TERMINATED)
     model.trainer = data.trainer = None  # frees the optimiser's state
     return model.to(data.device).eval(), history.epochs

@@ -1,12 +1,16 @@
-"""The output folder: claimed by one job, never overwritten, and filled only with whole files."""
+"""The output folder: claimed by one job, and filled only with whole files.
+
+Nothing in it is replaced or deleted unless this run provably wrote it.
+"""
 
 import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +18,19 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from mslight.errors import InputError, listing
-from mslight.io.files import plain, read_csv, write_json
+from mslight.io.files import PARTIAL, plain, read_csv, sha256, write_json
 
 FINISHED = "metrics.json"  # written last
+RESULTS = (FINISHED, "model", "figures", "report.html", "config.yaml", "predictions.csv",
+           "splits.csv", "importance.csv")  # fmt: skip
 PROGRESS = ".progress"
 TEXT_COLUMNS = ("model", "sample", "patient", "label", "predicted", "part", "feature")
+_LOCK, _JOURNAL, _OURS = ".mslight-lock", ".mslight-journal", ".mslight"
 
 
 @dataclass
 class Run:
-    """A finished training run."""
+    """A finished training run, in the folder `output`."""
 
     output: Path
 
@@ -41,7 +48,7 @@ class Run:
 
 
 def refuse_overwrite(folder: Path, names: Sequence[str]) -> None:
-    if taken := [name for name in names if (folder / name).exists()]:
+    if taken := [name for name in names if os.path.lexists(folder / name)]:
         raise InputError(
             f"{folder} already holds {listing(taken)}, which mslight never overwrites. "
             "Choose another output, or delete the old one."
@@ -49,64 +56,105 @@ def refuse_overwrite(folder: Path, names: Sequence[str]) -> None:
 
 
 @contextmanager
-def claim(folder: Path) -> Iterator[None]:
+def claim(folder: Path, results: Sequence[str]) -> Iterator[None]:
+    """Hold `folder` for one job, which will write `results` there."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
+        lock = FileLock(folder / _LOCK).acquire(timeout=0)
     except Timeout:
         raise InputError(f"Another job is writing to {folder}. Choose another output.") from None
-    try:
-        with lock:
+    with lock:
+        try:
+            _withdraw(folder)
+            refuse_overwrite(folder, results)
             yield
-    finally:
-        with suppress(OSError):
-            (folder / ".lock").unlink()
+        finally:
+            with suppress(OSError):
+                (folder / _LOCK).unlink()
 
 
 @contextmanager
-def publish(folder: Path, replace: bool = False) -> Iterator[Path]:
-    """Give a hidden folder to write in, and move its content into `folder` once all is there."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
-        yield Path(staging)
+def publish(folder: Path) -> Iterator[Path]:
+    """Give a hidden folder to write in, and move its content into the claimed `folder` at once."""
+    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=folder) as temporary:
+        staging = Path(temporary)
+        yield staging
         names = sorted(os.listdir(staging), key=lambda name: name == FINISHED)
-        if not replace:
-            refuse_overwrite(folder, names)
+        refuse_overwrite(folder, names)
+        files = [file for file in staging.rglob("*") if file.is_file()]
+        journal = {str(file.relative_to(staging)): sha256(file) for file in files}
+        write_json(journal, folder / _JOURNAL)
         for name in names:
-            if (folder / name).is_dir():
-                shutil.rmtree(folder / name)
-            os.replace(Path(staging, name), folder / name)
+            os.rename(staging / name, folder / name)
+        (folder / _JOURNAL).unlink()
+
+
+def _withdraw(folder: Path) -> None:
+    """Take back what a job had half published when it was killed: only files that are unchanged."""
+    for leftover in folder.glob(f"{PARTIAL}*/"):
+        shutil.rmtree(leftover)
+    if not (folder / _JOURNAL).exists():
+        return
+    journal = json.loads((folder / _JOURNAL).read_text(encoding="utf-8"))
+    if not all((folder / name).exists() for name in journal):
+        for name, digest in journal.items():
+            if (folder / name).is_file() and sha256(folder / name) == digest:
+                (folder / name).unlink()
+                for parent in Path(name).parents[:-1]:
+                    with suppress(OSError):  # not empty
+                        (folder / parent).rmdir()
+    (folder / _JOURNAL).unlink()
+
+
+def own_folder(output: Path, name: str) -> Path:
+    """A folder for files that grow during a run: `name`, or `name_2` if the user has one."""
+    names = (name if number == 1 else f"{name}_{number}" for number in count(1))
+    folders = (output / name for name in names)
+    folder = next(f for f in folders if (f / _OURS).exists() or not os.path.lexists(f))
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _OURS).touch()
+    return folder
 
 
 class Progress:
-    """The finished steps of an unfinished run, so that `resume` can skip them."""
+    """The finished steps of an unfinished run, so that `resume` can skip them.
 
-    def __init__(self, output: Path, fingerprint: Any, resume: bool, writes: bool) -> None:
-        self.folder, self.writes = output / PROGRESS, writes
-        self.fingerprint = json.loads(json.dumps(plain(fingerprint)))
+    Args:
+        output: The run's folder.
+        fingerprint: Stands for the settings, the input files and mslight's version.
+        resume: Whether to take up the steps found there.
+        writes: False in the processes after the first.
+    """
+
+    def __init__(self, output: Path, fingerprint: str, resume: bool, writes: bool) -> None:
+        self.folder, self.fingerprint, self.writes = output / PROGRESS, fingerprint, writes
         # Read once, before training: every process must skip the same steps.
-        files = self.folder.glob("step-*.json") if resume else ()
-        self.done = {f.name: json.loads(f.read_text(encoding="utf-8")) for f in files}
-        if any(step["fingerprint"] != self.fingerprint for step in self.done.values()):
+        steps = {file: json.loads(file.read_text(encoding="utf-8")) for file in self._files(resume)}
+        if any(step.get("fingerprint") != fingerprint for step in steps.values()):
             raise InputError(
-                f"{output} was started with other settings or input files, so it cannot be "
-                "resumed. Repeat the first command with resume=true, or choose another output."
+                f"{output} was started with other settings, input files or another version of "
+                "mslight, so it cannot be resumed. Repeat the first command with resume=true, or "
+                "choose another output."
             )
-        if writes:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            for stale in self.folder.iterdir() if not resume else ():
-                stale.unlink()
+        self.done = {
+            file.stem.removeprefix("step-"): step["result"] for file, step in steps.items()
+        }
+        for stale in self._files(writes and not resume):
+            stale.unlink()
 
-    def step(self, name: str, compute: Callable[[], Any]) -> Any:
-        """The step's result as JSON types, the same whether computed now or before."""
-        file = f"step-{name}.json"
-        if file in self.done:
-            return self.done[file]["result"]
-        result = plain(compute())
+    def _files(self, wanted: bool = True) -> list[Path]:
+        return sorted(self.folder.glob("step-*.json")) if wanted else []
+
+    def keep(self, name: str, result: Any) -> Any:
+        """The result as JSON types, so the same whether computed now or before."""
+        self.done[name] = result = plain(result)
         if self.writes:
-            write_json({"fingerprint": self.fingerprint, "result": result}, self.folder / file)
+            step = {"fingerprint": self.fingerprint, "result": result}
+            write_json(step, self.folder / f"step-{name}.json")
         return result
 
     def finish(self) -> None:
-        for leftover in [self.folder, *self.folder.parent.glob(".partial-*/")]:
-            shutil.rmtree(leftover)
+        for file in self._files():
+            file.unlink()
+        with suppress(OSError):
+            self.folder.rmdir()

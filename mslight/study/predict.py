@@ -7,9 +7,9 @@ import pandas as pd
 
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import listing
-from mslight.evaluate import checks, novelty
+from mslight.evaluate import checks
 from mslight.evaluate.metrics import call_columns, probability_columns
-from mslight.evaluate.results import Results
+from mslight.evaluate.results import FORMAT, Results
 from mslight.io.files import write_csv, write_json
 from mslight.progress import say
 from mslight.report.page import write_report
@@ -25,7 +25,19 @@ def predict_cohort(
 ) -> None:
     calls = model.classify(data, threshold)
     notes = [*data.notes, *_cautions(model, data, calls, threshold)]
-    results = _score(model, data, calls, threshold, notes) if len(data.labelled) else None
+    rows, names = data.study, data.features()["feature"].to_numpy()
+    who = np.where(
+        data.sheet.text("patient") == "", data.sheet.text("sample"), data.sheet.text("patient")
+    )
+    findings = model.profile.cohort_shifted(data.values(rows), data.missing(rows), who[rows], names)
+    if (lost := model.profile.lost(data.missing(rows))).any():
+        notes.append(f"Missing, and filled in ({lost.sum()}): {listing(names[lost])}.")
+    if (uncalled := (calls["predicted"] == "").to_numpy()).any():
+        notes.append(
+            f"No call, for lack of features that the model relies on: {listing(calls['sample'][uncalled])}."
+        )
+        data.labelled = np.setdiff1d(data.labelled, rows[uncalled])
+    results = _score(model, data, calls, threshold, notes, findings) if len(data.labelled) else None
     with publish(output) as folder:
         marked = {"model_trained_on": "simulated data"} if model.simulated else {}
         write_csv(calls.assign(**marked), folder / "predictions.csv")
@@ -35,11 +47,16 @@ def predict_cohort(
         if results is not None:
             write_report(results, folder)
             write_json(results.metrics(), folder / FINISHED)
+        else:
+            records = [finding.record() for finding in findings]
+            write_json({"format": FORMAT, "findings": records, "notes": notes}, folder / FINISHED)
     counts = calls["predicted"].value_counts()
     say(f"Samples called: {listing(f'{n} {name}' for name, n in counts.items())}.")
     for note in notes:
         say(note)
     if results is None:
+        for finding in findings:
+            say(f"! {finding.code}: {finding.message}")
         say(f"Calls: {output / 'predictions.csv'}")
     else:
         show_results(results, output)
@@ -87,11 +104,18 @@ def _leave_out_trained(
 ) -> list[checks.Finding]:
     """Score only new patients, as when a lab adds rows to its old sheet; or say there are none."""
     groups = data.groups[data.labelled]
-    seen = novelty.seen(data.values(data.labelled), model.content["fingerprints"])
+    seen = model.profile.seen(data.values(data.labelled))
     trained = np.isin(groups, groups[seen])
     if trained.all():
         message = "The model was trained on all these patients. Score it on new ones."
-        return [checks.Finding("duplicate_samples", message)]
+        return [
+            checks.Finding(
+                "duplicate_samples",
+                message,
+                "This is no validation: the model knows these samples.",
+                "bad",
+            )
+        ]
     if trained.any():
         notes.append(f"Samples of patients who were in training, not scored: {trained.sum()}.")
         data.labelled = data.labelled[~trained]
@@ -104,6 +128,7 @@ def _score(
     calls: pd.DataFrame,
     threshold: float | None,
     notes: list[str],
+    findings: list[checks.Finding],
 ) -> Results:
     cohort = data.cohort()
     if (nameless := cohort["patient"] == "").any():
@@ -122,11 +147,10 @@ def _score(
         validation="applying the saved model to this cohort",
         subgroups=subgroups(data),
         confounders=confounders(data),
-        findings=duplicates + confounding(data) + checks.too_few_patients(cohort),
+        findings=duplicates + findings + confounding(data) + checks.too_few_patients(cohort),
         notes=notes,
         simulated=model.simulated,
         kind=data.kind,
-        unusual=predictions["unlike_training"].mean(),
         threshold=threshold,
         external=True,
         methods=(

@@ -56,8 +56,11 @@ def launch(job: Callable[[], None], trainer: dict[str, Any]) -> None:
     if nodes > 1:
         raise InputError("On several nodes, start mslight-train with srun or torchrun.")
     errors = torch.multiprocessing.get_context("spawn").SimpleQueue()
+    arguments = (job, count, find_free_network_port(), errors)
+    workers = torch.multiprocessing.spawn(_work, arguments, count, join=False)
     try:
-        torch.multiprocessing.spawn(_work, (job, count, find_free_network_port(), errors), count)
+        while not workers.join():
+            pass
     except (
         torch.multiprocessing.ProcessExitedException,
         torch.multiprocessing.ProcessRaisedException,
@@ -65,6 +68,9 @@ def launch(job: Callable[[], None], trainer: dict[str, Any]) -> None:
         if errors.empty():
             raise
         raise errors.get() from None
+    finally:
+        for worker in workers.processes:  # such as after SIGTERM
+            worker.kill()
 
 
 def _work(index: int, job: Callable[[], None], count: int, port: int, errors: SimpleQueue) -> None:

@@ -1,7 +1,9 @@
 """The saved model: JSON and safetensors, from which no code is run."""
 
+import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
@@ -16,12 +18,12 @@ from safetensors import SafetensorError
 
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError
-from mslight.evaluate import novelty
 from mslight.evaluate.baselines import Baseline
 from mslight.evaluate.metrics import call_columns
-from mslight.evaluate.results import NETWORK, Results
+from mslight.evaluate.results import FORMAT, NETWORK, Results
+from mslight.evaluate.shift import TrainingProfile, fingerprints
 from mslight.evaluate.threshold import choose_threshold
-from mslight.io.files import write_json
+from mslight.io.files import plain, sha256, write_json
 from mslight.io.sheet import read_sheet
 from mslight.models.base import Classifier
 from mslight.study import processes
@@ -29,7 +31,6 @@ from mslight.study.inputs import without_private
 from mslight.study.quiet import quiet
 from mslight.study.recipe import Recipe
 
-FORMAT = 1
 # The only classes that a model may name, unless the user trusts more. Saved models hold these
 # names: a class that moves needs a migration.
 OWN_CLASSES = (
@@ -52,14 +53,13 @@ def save_model(
     data: CohortDataModule,
     model: Classifier | Baseline,
     results: Results,
-    novelty_limit: float,
+    profile: TrainingProfile,
 ) -> None:
     folder.mkdir()
     held_out = results.predictions[results.predictions["model"] == results.lead]
     scores = held_out[f"p_{data.positive}"].to_numpy()
     positive = (held_out["label"] == data.positive).to_numpy()
     options = {k: v for k, v in recipe.data.keywords.items() if k not in data.TRAINING_ONLY}
-    fingerprints = novelty.fingerprints(data.values(data.labelled))
     arrays: dict[str, np.ndarray] = {}
     content = {
         "format": FORMAT,
@@ -72,8 +72,7 @@ def save_model(
         "columns": dict(data.columns or {}),
         "data": _describe(recipe.data, options),
         "state": _store_arrays(data.state(), arrays),
-        "novelty_limit": novelty_limit,
-        "fingerprints": _store_arrays(fingerprints[fingerprints[:, 0].argsort()], arrays),
+        "profile": _store_arrays(asdict(profile), arrays),
         "held_out": _store_arrays(
             {"scores": np.sort(scores), "positive": positive[scores.argsort()]}, arrays
         ),
@@ -85,7 +84,30 @@ def save_model(
     else:
         content["model"] = model.save(folder)
     (folder / "preprocessing.safetensors").write_bytes(safetensors.numpy.save(arrays))
-    write_json(content, folder / "model.json")
+    content["files"] = {file.name: sha256(file) for file in sorted(folder.iterdir())}
+    write_json(content | {"checksum": _checksum(plain(content))}, folder / "model.json")
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _verify(content: dict[str, Any], folder: Path) -> None:
+    if content.pop("checksum") != _checksum(content):
+        raise ValueError("model.json was changed")
+    for name, digest in content["files"].items():
+        if sha256(folder / name) != digest:
+            raise ValueError(f"{name} was changed")
+
+
+def _profile_of_format_1(content: dict[str, Any]) -> TrainingProfile:
+    if content["classes"] != sorted(content["classes"]):
+        raise ValueError("its classes are out of order")
+    sums, nothing = content["fingerprints"], np.zeros(1)
+    counts = np.array([len(sums)])
+    return TrainingProfile(
+        content["novelty_limit"], fingerprints(sums), nothing[None], counts, nothing, nothing, 1
+    )
 
 
 def _describe(factory: partial, options: dict[str, Any]) -> dict[str, Any]:
@@ -127,11 +149,16 @@ class SavedModel:
 
     def _read(self) -> None:
         text = (self.folder / "model.json").read_text(encoding="utf-8")
-        if (number := json.loads(text)["format"]) != FORMAT:
+        if (number := json.loads(text)["format"]) > FORMAT:
             raise InputError(f"{self.folder} has format {number}. Upgrade mslight to open it.")
+        if number > 1 or "checksum" in json.loads(text):
+            _verify(json.loads(text), self.folder)
         arrays = safetensors.numpy.load_file(self.folder / "preprocessing.safetensors")
         self.content = content = json.loads(
             text, object_hook=lambda found: arrays[found["$array"]] if "$array" in found else found
+        )
+        self.profile = (
+            TrainingProfile(**content["profile"]) if number > 1 else _profile_of_format_1(content)
         )
         self.name, self.simulated = content["name"], content["simulated"]
         self.classes, self.positive = content["classes"], content["positive"]
@@ -182,8 +209,19 @@ class SavedModel:
             raise InputError(f"This model does not take that input: {error}") from None
         data.classes, data.positive, data.output = self.classes, self.positive, output
         data.device = processes.device({"accelerator": accelerator, "devices": 1})
-        data.restore(self.content["state"])
+        data.may_lack = self.profile.reliance.any()
+        try:
+            data.restore(self.content["state"])
+        except KeyError as error:
+            raise InputError(
+                f"{self.folder} is not a whole mslight model: {error} is lost."
+            ) from None
         data.load("predict")
+        if len(self.profile.gaps) == 1:
+            nothing = np.zeros(len(data.features()))
+            self.profile = replace(
+                self.profile, means=nothing[None], gaps=nothing + 1, reliance=nothing
+            )
         if not len(data.study):
             raise InputError(f"{samples} has only QC injections and blanks. Add the samples.")
         return data
@@ -204,9 +242,10 @@ class SavedModel:
             logits = self.network.to(data.device).logits(data, rows)
             probabilities = self.network.probabilities(logits)
             extra = self.network.calls(logits, self.classes)
+        probabilities[self.profile.lacks_too_much(data.missing(rows))] = np.nan
         calls = call_columns(probabilities, self.classes, self.positive, threshold).assign(**extra)
         calls.insert(0, "sample", data.sheet.text("sample")[rows])
-        unusual = novelty.distance(data.values(rows)) / self.content["novelty_limit"]
+        unusual = self.profile.novelty(data.values(rows))
         return calls.assign(novelty=unusual.round(3), unlike_training=unusual > 1)
 
     def predict(

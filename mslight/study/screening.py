@@ -6,6 +6,8 @@ import pandas as pd
 from mslight.cohort import covariate
 from mslight.datamodules.base import CohortDataModule
 from mslight.evaluate import checks
+from mslight.evaluate.confounding import batch_confounded
+from mslight.evaluate.duplicates import duplicate_samples
 
 
 def screen(data: CohortDataModule) -> list[checks.Finding]:
@@ -13,24 +15,24 @@ def screen(data: CohortDataModule) -> list[checks.Finding]:
     rows = data.labelled
     names = data.features()["feature"]
     checks.stop_if_label_in_features(data.raw_values(rows), data.labels[rows], names)
-    data.groups[rows], duplicates = checks.duplicate_samples(data.values(rows), data.cohort())
+    data.groups[rows], duplicates = duplicate_samples(data.values(rows), data.cohort())
     return confounding(data) + duplicates
 
 
 def confounders(data: CohortDataModule) -> list[str]:
     """What the sheet lets `confounding` check."""
     names = {"batch": "batch", "order": "injection order"}
-    return [name for role, name in names.items() if len(set(data.sheet.text(role))) > 1]
+    return [name for role, name in names.items() if len(set(data.sheet.text(role)) - {""}) > 1]
 
 
 def confounding(data: CohortDataModule) -> list[checks.Finding]:
     order = data.sheet.numbers("order")[data.labelled] if data.sheet.has("order") else None
-    return checks.batch_confounded(data.cohort(), order)
+    return batch_confounded(data.cohort(), order)
 
 
 def subgroups(data: CohortDataModule) -> pd.DataFrame:
-    """By sample: its batch and covariates as text. Continuous ones are cut into thirds."""
-    columns = {"batch": data.sheet.text("batch")} if data.sheet.has("batch") else {}
+    """By sample: its covariates as text. Continuous ones are cut into thirds."""
+    columns = {}
     for header in data.covariates:
         column = covariate(data.sheet, header)
         if pd.api.types.is_numeric_dtype(column):

@@ -1,26 +1,25 @@
 """One training run, from the sheet to the result files."""
 
-import hashlib
-import json
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from mslight.cache import file_digest
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
-from mslight.evaluate import checks, novelty
+from mslight.evaluate import checks
 from mslight.evaluate.baselines import Baseline
+from mslight.evaluate.batches import transfer
 from mslight.evaluate.importance import METHODS, importance_table
 from mslight.evaluate.results import NETWORK, Results
+from mslight.evaluate.shift import TrainingProfile
 from mslight.evaluate.splits import MIN_PATIENTS, Fold, with_validation
-from mslight.io.files import plain, write_csv, write_json, write_text
+from mslight.io.files import write_csv, write_json
 from mslight.models.base import Classifier
 from mslight.progress import say, track
 from mslight.report.page import write_report
@@ -31,20 +30,19 @@ from mslight.study.dashboards import Dashboard, open_dashboard
 from mslight.study.inputs import input_paths
 from mslight.study.methods import describe_importance, describe_methods
 from mslight.study.network import fit_network
-from mslight.study.output import FINISHED, Progress, claim, publish
+from mslight.study.output import FINISHED, RESULTS, Progress, claim, publish
 from mslight.study.permutation import permuted_auc
 from mslight.study.quiet import quiet
 from mslight.study.recipe import Recipe
+from mslight.study.record import fingerprint, write_record
 from mslight.study.saved import save_model
 from mslight.study.screening import confounders, screen, subgroups
-
-_LIBRARIES = ("mslight", "torch", "pytorch-lightning", "timm", "scikit-learn", "numpy", "pandas")
 
 
 def run_study(recipe: Recipe) -> None:
     """The whole run, in each of the job's processes. Only the first one writes."""
     first = processes.rank() == 0
-    with quiet(), claim(recipe.output) if first else nullcontext():
+    with quiet(), claim(recipe.output, RESULTS) if first else nullcontext():
         with open_dashboard(recipe if first else None) as dashboard:
             study = Study(recipe, dashboard)
             study.train_networks()
@@ -64,7 +62,7 @@ class Study:
         data.load()
         self._check_cohort()
         data.fit(data.labelled)  # for the checks alone; each fold fits anew
-        self.findings = screen(data)
+        self.findings = screen(data) + checks.features_named(recipe.data.keywords.get("features"))
         self.folds = recipe.cv.split(data.cohort(), recipe.val_size)
         self.notes = [*data.notes, *recipe.cv.notes]
         self._check_choices()
@@ -73,7 +71,9 @@ class Study:
             for path in [*input_paths(recipe.config).values(), *data.input_files()]
         }
         first = processes.rank() == 0
-        self.progress = Progress(recipe.output, self._fingerprint(), recipe.resume, first)
+        self.progress = Progress(
+            recipe.output, fingerprint(recipe.config, self.checksums), recipe.resume, first
+        )
         self._introduce()
 
     def _check_options(self) -> None:
@@ -95,16 +95,17 @@ class Study:
     def _check_choices(self) -> None:
         baselines = steps.choose_baselines(self.data, self.recipe.baselines)
         portable = [NETWORK, *(name for name, baseline in baselines.items() if baseline.portable)]
+        self.savable = portable
+        if self.recipe.save == "svm" or self.recipe.model.keywords.get("direct") == "kernel":
+            self.notes.append("The saved model holds the training samples' standardised values.")
         if self.recipe.save not in portable:
             raise InputError(f"save={self.recipe.save} is not one of {listing(portable, 30)}.")
         if self.recipe.permutation["model"] not in [NETWORK, *baselines]:
             raise InputError(f"permutation.model is one of {listing([NETWORK, *baselines], 30)}.")
 
-    def _fingerprint(self) -> str:
-        config = self.recipe.config
-        settings = {key: config[key] for key in config.keys() - {"resume", "output", "logger"}}
-        content = json.dumps(plain([settings, self.checksums]), sort_keys=True)
-        return hashlib.sha256(content.encode()).hexdigest()
+    def _step(self, name: str, compute: Callable[[], Any]) -> Any:
+        done = self.progress.done
+        return done[name] if name in done else self.progress.keep(name, compute())
 
     def _introduce(self) -> None:
         cohort = self.data.cohort()
@@ -128,12 +129,14 @@ class Study:
         self.networks = []
         for fold in track(self.folds, "Training networks"):
             report = partial(self.dashboard.epoch, fold.name)
+            for epoch in self.progress.done.get(f"network-{fold.name}", {}).get("epochs", ()):
+                report(epoch)
             work = partial(steps.network_fold, recipe, data, fold, report)
-            self.networks.append(self.progress.step(f"network-{fold.name}", work))
+            self.networks.append(self._step(f"network-{fold.name}", work))
         count = recipe.permutation["count"]
         shared = recipe.permutation["model"] == NETWORK or processes.rank() == 0
         self.permuted = [
-            self.progress.step(f"permutation-{n}", partial(permuted_auc, recipe, data, n))
+            self._step(f"permutation-{n}", partial(permuted_auc, recipe, data, n))
             for n in track(range(count * shared), "Permuting labels")
         ]
         train, val = with_validation(data.cohort(), recipe.val_size, recipe.cv.seed)
@@ -148,16 +151,17 @@ class Study:
         """Baselines, scores and files."""
         recipe, data = self.recipe, self.data
         baselines = [
-            self.progress.step(f"baselines-{f.name}", partial(steps.baseline_fold, recipe, data, f))
+            self._step(f"baselines-{f.name}", partial(steps.baseline_fold, recipe, data, f))
             for f in track(self.folds, "Tuning baselines")
         ]
+        self.transfer = transfer(data.cohort(), data.classes, partial(steps.quick_fold, data))
         data.use(self.everyone)
         if recipe.save != NETWORK:
             seed = steps.fold_seed(recipe, self.everyone)
             self.final = steps.fit_baseline(data.baselines()[recipe.save], data, seed)
         parts = zip(self.folds * 2, self.networks + baselines, strict=True)
         results = self._results(pd.concat([steps.prediction_rows(data, *part) for part in parts]))
-        with publish(recipe.output, replace=True) as folder:
+        with publish(recipe.output) as folder:
             self._write(results, folder)
         self.progress.finish()
         return results
@@ -183,6 +187,7 @@ class Study:
             notes=self.notes,
             simulated=recipe.demo,
             kind=data.kind,
+            transfer=self.transfer,
             methods=describe_methods(recipe, data, self.networks[0]["network"]),
             curves={f.name: n["epochs"] for f, n in zip(self.folds, self.networks, strict=True)},
             importance=importance,
@@ -194,13 +199,14 @@ class Study:
         results.extras["validation"] = validation.mean().to_dict()
         if recipe.model.keywords.get("direct"):
             results.extras["gates"] = [fold["gate"] for fold in self.networks]
+        results.extras["savable"] = self.savable
         if self.permuted:
             results.extras["permutation"] = self._permutation_test(results)
         return results
 
     def _permutation_test(self, results: Results) -> dict[str, Any]:
         name, permuted = self.recipe.permutation["model"], np.array(self.permuted, float)
-        lower = (permuted < results.auc(name)["value"] - 1e-12).sum()
+        lower = (permuted < results.auc(name).value - 1e-12).sum()
         return {"model": name, "p": 1 - lower / (len(permuted) + 1), "aucs": permuted}
 
     def _write(self, results: Results, folder: Path) -> None:
@@ -210,11 +216,13 @@ class Study:
         write_csv(results.predictions, folder / "predictions.csv")
         write_csv(steps.split_rows(self.data, self.folds), folder / "splits.csv")
         write_csv(results.importance.assign(**marked), folder / "importance.csv")
-        versions = {name: version(name) for name in _LIBRARIES}
-        record = {**recipe.config, "versions": versions, "checksums": self.checksums}
-        text = yaml.safe_dump(plain(record), sort_keys=False, allow_unicode=True)
-        write_text("# Simulated data.\n" * recipe.demo + text, folder / "config.yaml")
-        limit = novelty.limit(np.concatenate([fold["distances"] for fold in self.networks]))
-        save_model(folder / "model", recipe, self.data, self.final, results, limit)
+        write_record(recipe.config, self.checksums, folder)
+        data, rows = self.data, self.data.labelled
+        distances = np.concatenate([fold["distances"] for fold in self.networks])
+        importance = np.mean([r for fold in self.networks for r in fold["rankings"]], axis=0)
+        profile = TrainingProfile.fit(
+            data.values(rows), data.missing(rows), data.cohort(), importance, distances
+        )
+        save_model(folder / "model", recipe, data, self.final, results, profile)
         write_report(results, folder)
         write_json(results.metrics(), folder / FINISHED)

@@ -9,8 +9,21 @@ import pandas as pd
 from mslight.errors import InputError
 
 LARGEST_LOG = 64  # no log2 of an intensity is larger
+BLUR = 0.25  # standard deviations
 NORMALIZATIONS = ("quotient", "quantile", None)
 FEWEST_TO_NORMALIZE = 30  # in a smaller panel, the typical feature may itself be the signal
+
+
+def is_presence(values: np.ndarray) -> bool:
+    """Whether a table only says which peaks were seen."""
+    return bool((np.isnan(values) | (values == 0) | (values == 1)).all())
+
+
+def blurred(statistic: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """Each feature's minimum or median is some patient's value, which a model must not hold."""
+    with warnings.catch_warnings(action="ignore"):
+        mean, step = np.nanmean(training, axis=0), BLUR * np.nanstd(training, axis=0)
+    return mean + step * np.round((statistic - mean) / np.where(step > 0, step, 1))
 
 
 def looks_logged(values: np.ndarray) -> bool:
@@ -25,7 +38,7 @@ def log_offset(values: np.ndarray) -> float:
     """What to add before the log. The more zeros, the more of the low range is noise."""
     seen = values[np.isfinite(values)]
     zeros = (seen <= 0).mean()
-    return float(np.quantile(seen[seen > 0], min(zeros, 0.5))) if 0 < zeros < 1 else 0.0
+    return float(f"{np.quantile(seen[seen > 0], min(zeros, 0.5)):.1e}") if 0 < zeros < 1 else 0.0
 
 
 def to_log(values: np.ndarray, offset: float) -> np.ndarray:
@@ -56,10 +69,14 @@ class Normalizer:
             reference = median(logs, axis=0)
             # A feature that mostly sits at the floor says nothing about a sample's level.
             reference[reference <= np.nanmin(logs)] = np.nan
+            reference = blurred(reference, logs)
             method = method if np.isfinite(reference).sum() >= FEWEST_TO_NORMALIZE else None
         fitted = cls(method, reference, np.full(logs.shape[1], np.nan))
         # Missing mostly means too faint to see, so it gets the faintest value that was seen.
-        fitted.fill = np.fmin.reduce(fitted(logs), axis=0)
+        # A gap in a feature that training always had says nothing, so it gets the mean.
+        seen = fitted(logs)
+        lowest = blurred(np.fmin.reduce(seen, axis=0), seen)
+        fitted.fill = np.where(np.isnan(seen).any(axis=0), lowest, seen.mean(axis=0))
         return fitted
 
     def __call__(self, logs: np.ndarray) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Which peaks to drop. Each filter returns a mask over the features; intensities are not logged."""
+"""Which peaks to drop. Each filter returns a mask over the features.
+
+A table of logs does not state its base, so the filters for logs give one answer in any base.
+"""
 
 import numpy as np
 import pandas as pd
@@ -22,19 +25,30 @@ def irreproducible(qc: np.ndarray, batches: np.ndarray, limit: float) -> np.ndar
     return ((by_batch.std() / by_batch.mean()).median() > limit).to_numpy()
 
 
+def noisier_than_samples(qc: np.ndarray, batches: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """For logs: the QC injections of a batch spread more than the study's samples do."""
+    spread = pd.DataFrame(qc).groupby(batches).std().median()
+    return (spread > pd.DataFrame(samples).std()).to_numpy()
+
+
+def as_high_in_blanks(samples: np.ndarray, blanks: np.ndarray) -> np.ndarray:
+    """For logs: the blanks reach the samples' lower quartile."""
+    return (pd.DataFrame(blanks).mean() >= pd.DataFrame(samples).quantile(0.25)).to_numpy()
+
+
 def in_blanks(samples: np.ndarray, blanks: np.ndarray, ratio: float) -> np.ndarray:
     return np.nan_to_num(samples).mean(axis=0) < ratio * np.nan_to_num(blanks).mean(axis=0)
 
 
-def coeluting(samples: np.ndarray, mz: np.ndarray, time: np.ndarray) -> np.ndarray:
+def coeluting(logs: np.ndarray, mz: np.ndarray, time: np.ndarray) -> np.ndarray:
     """Isotopes, adducts and fragments: peaks that rise and fall with a stronger co-eluting one."""
-    logs = pd.DataFrame(samples).where(samples > 0).apply(np.log, raw=True)
-    z = ((logs - logs.mean()) / logs.std(ddof=0)).fillna(0).to_numpy().T
+    frame = pd.DataFrame(logs)
+    z = ((frame - frame.mean()) / frame.std(ddof=0)).fillna(0).to_numpy().T
     differences = (RELATED_MASSES[:, None] / CHARGES).ravel()
     by_time = np.argsort(time)
     starts, ends = (np.searchsorted(time[by_time], time + s * SAME_TIME) for s in (-1, 1))
     dropped, settled = np.zeros(len(mz), bool), np.isnan(mz + time)
-    for parent in np.argsort(-np.nan_to_num(samples).mean(axis=0), kind="stable"):
+    for parent in np.argsort(-frame.mean().to_numpy(), kind="stable"):
         if settled[parent]:
             continue
         settled[parent] = True
@@ -43,6 +57,6 @@ def coeluting(samples: np.ndarray, mz: np.ndarray, time: np.ndarray) -> np.ndarr
         gaps = np.abs(mz[near] - mz[parent])[:, None]
         related = (np.abs(gaps - differences) <= SAME_MZ).any(axis=1)
         needed = np.where(related, RELATED_CORRELATION, FRAGMENT_CORRELATION)
-        children = near[z[near] @ z[parent] / len(samples) >= needed]
+        children = near[z[near] @ z[parent] / len(logs) >= needed]
         dropped[children] = settled[children] = True
     return dropped

@@ -61,6 +61,6 @@ def test_few_patients_give_fewer_folds_and_say_so():
 
 
 def test_a_fixed_split_may_not_cut_a_patient():
-    cohort = small().assign(group=[0, 0, 1, 2, 3, 4, 5, 6], split=["test"] + ["train"] * 7)
+    cohort = small().assign(patient=[0, 0, 1, 2, 3, 4, 5, 6], split=["test"] + ["train"] * 7)
     with pytest.raises(InputError, match="on both sides"):
         Fixed(0).split(cohort, 0.2)

@@ -1,4 +1,7 @@
 import json
+import select
+import socket
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -72,3 +75,16 @@ def test_tensorboard(quick, tmp_path):
 def test_csv(trained):
     logged = pd.read_csv(trained.output / "logs/metrics.csv")
     assert logged["repeat0_fold1/val_auc"].count() == 2
+
+
+@pytest.mark.parametrize("mode", ["offline", "disabled"])
+def test_wandbs_own_settings_file_wins_over_a_key(no_key, mode, command, quick, monkeypatch):
+    Path("wandb").mkdir()
+    Path("wandb/settings").write_text(f"[default]\nmode = {mode}\n")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{server.getsockname()[1]}")
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        words = quick("logger=wandb", "cv=holdout", "output=run")
+        assert command("mslight-train", *words, new_process=True)[0] == 0
+        assert not select.select([server], [], [], 0)[0]
+    assert len(list(Path("run/logs").glob("wandb/offline-run-*"))) == (mode == "offline")

@@ -1,9 +1,11 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file, save_file
 from sklearn.metrics import brier_score_loss
 
 import mslight
@@ -37,11 +39,6 @@ def test_a_call_ignores_order_extra_features_and_other_samples(predict):
         lambda s: s[(s.index == 40) | (s["role"] == "qc")].drop(columns="label"), shuffle
     )
     assert alone["p_case"].item() == pytest.approx(predict()["p_case"].iloc[40], abs=1e-6)
-
-
-def test_missing_features_are_named(predict):
-    with pytest.raises(InputError, match="lacks 2 of the features needed: peak_1, peak_2"):
-        predict(table=lambda table: table[2:])
 
 
 def test_the_same_names_for_other_peaks_are_refused(predict):
@@ -128,9 +125,10 @@ def test_a_model_holds_no_ids_paths_or_pickles(trained, serum):
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        ("mslight.models.mlp.MLP", "os.mkdir", "not part of mslight"),
-        ('"format": 1', '"format": 99', "Upgrade mslight"),
-        ('"state"', "", "not a whole mslight model"),
+        ('"format": 2', '"format": 99', "Upgrade mslight"),
+        ('"format": 2', '"format": 1', "not a whole mslight model"),
+        ('"positive"', '"other"', "not a whole mslight model"),
+        ('"case",\n  "control"', '"control",\n  "case"', "not a whole mslight model"),
     ],
 )
 def test_a_changed_model_is_refused(trained, tmp_path, old, new, message):
@@ -138,3 +136,26 @@ def test_a_changed_model_is_refused(trained, tmp_path, old, new, message):
     file.write_text(file.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         mslight.load_model(file.parent)
+
+
+def test_zeroed_weights_are_refused(trained, tmp_path):
+    file = shutil.copytree(trained.output / "model", tmp_path / "model") / "network.safetensors"
+    save_file({name: np.zeros_like(weights) for name, weights in load_file(file).items()}, file)
+    with pytest.raises(InputError, match="network.safetensors was changed"):
+        mslight.load_model(file.parent)
+
+
+@pytest.mark.parametrize(
+    "old, new, message",
+    [
+        ("mslight.models.mlp.MLP", "os.mkdir", "not part of mslight"),
+        ('"case",\n  "control"', '"control",\n  "case"', "out of order"),
+        ('"scaling"', '"other"', "not a whole mslight model"),
+    ],
+)
+def test_a_changed_model_of_format_1_is_refused(tmp_path, old, new, message):
+    stored = shutil.copytree(Path(__file__).with_name("simulated_format_1"), tmp_path / "stored")
+    file = stored / "model/model.json"
+    file.write_text(file.read_text().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        mslight.load_model(stored).predict(stored / "samples.csv", stored / "peaks.csv")

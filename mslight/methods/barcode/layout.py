@@ -26,7 +26,8 @@ def pca_order(training: np.ndarray) -> np.ndarray:
 
 
 def quantiles(training: np.ndarray) -> np.ndarray:
-    return np.nanquantile(training, LEVELS)
+    """Of z-scores. Rounded, or those of one marker would be its patients' values."""
+    return np.nanquantile(training, LEVELS).round(1)
 
 
 def level(values: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from mslight.progress import map_files
 VERSION = 1  # of what is cached
 MEASURES = ("relative_volume", "volume", "density", "area")
 SAME_SPOT = 1.5  # spot sizes
+AVERAGED = 16  # gels, at most
 PREVIEW = 700  # pixels on the long side
 _COLUMNS = ["x", "y", "area", "volume", "density"]
 
@@ -65,11 +66,38 @@ class Reference:
     def preview(self) -> np.ndarray:
         return preview(self.image)
 
+    def averaged(self, files: Sequence[Path], polarity: str | None) -> "Reference":
+        """The mean of some gels in this one's frame, so that no model holds a patient's scan."""
+        some = list(files[:: 1 + (len(files) - 1) // AVERAGED])
+
+        def levelled(path: Path) -> np.ndarray | None:
+            try:
+                image = align_gel(read_scan(path, polarity).image, self.image).image
+            except Misaligned:  # it is named when it is measured
+                return None
+            low, high = np.quantile(image, [0.25, 0.999])
+            return (image - low) / (high - low or 1)
+
+        def compute() -> Arrays:
+            images = [i for i in map_files(levelled, some, "Averaging gels") if i is not None]
+            mean = np.mean(images, axis=0, dtype=np.float32) if images else self.image
+            return {"image": mean - mean.min()}
+
+        settings = {"reference": self._digest, "polarity": polarity, "version": VERSION}
+        return Reference(Cache().arrays("gel_means", some, settings, compute)["image"], self.size)
+
+    @property
+    def _digest(self) -> str:
+        return hashlib.sha256(np.ascontiguousarray(self.image).data).hexdigest()
+
     def measure(
         self, files: Sequence[Path], polarity: str | None, min_score: float
     ) -> list[Arrays]:
-        digest = hashlib.sha256(np.ascontiguousarray(self.image).data).hexdigest()
-        settings = {"reference": [digest, self.size], "polarity": polarity, "min_score": min_score}
+        settings = {
+            "reference": [self._digest, self.size],
+            "polarity": polarity,
+            "min_score": min_score,
+        }
         cache = Cache()
 
         def cached(path: Path) -> Arrays:

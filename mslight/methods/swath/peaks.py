@@ -60,7 +60,8 @@ class PeakLevels:
         strong = seen[np.argsort(-typical[seen])[: max(PER_BLOCK, len(seen) // 5)]]
         strong = strong[np.argsort(apex[strong], kind="stable")]
         floor = 0.5 * np.median(typical[seen]) if len(seen) else areas.mean()
-        return cls(strong, np.log(typical[strong]), float(floor) or 1.0)
+        # Rounded, since a median is some patient's value.
+        return cls(strong, np.log(typical[strong]).round(1), float(f"{floor:.2e}") or 1.0)
 
     def __call__(self, areas: np.ndarray, apex: np.ndarray) -> np.ndarray:
         """float32 (run, peak). Each run is treated alone."""

@@ -1,0 +1,84 @@
+"""Does the batch or the injection order alone give the label away?"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import convolve1d
+
+from mslight.evaluate.checks import Finding
+from mslight.evaluate.metrics import auc
+
+CONFOUNDED_AUC = 0.66  # two batches with the classes at 30:70 give 0.70
+BATCH_CHANCE, ORDER_CHANCE = 0.03, 0.01
+PERMUTATIONS = 1000
+
+
+def batch_confounded(cohort: pd.DataFrame, order: np.ndarray | None) -> list[Finding]:
+    return _by_batch(cohort) + ([] if order is None else _by_order(cohort.assign(order=order)))
+
+
+def _by_batch(cohort: pd.DataFrame) -> list[Finding]:
+    rows = cohort[cohort["batch"] != ""].drop_duplicates(["group", "label", "batch"])
+    # A patient's replicates in other batches are no further evidence of a pattern.
+    weights = 1 / rows.groupby(["group", "label"])["batch"].transform("size").to_numpy()
+    labels, batch = (pd.factorize(rows[role])[0] for role in ("label", "batch"))
+    if labels.max(initial=0) == 0 or batch.max() == 0:
+        return []
+    unit = rows.groupby(["group", "label"]).ngroup().to_numpy()
+    unit_labels = labels[np.unique(unit, return_index=True)[1]]
+
+    def counts(unit_labels: np.ndarray) -> np.ndarray:
+        table = np.zeros((batch.max() + 1, labels.max() + 1))
+        np.add.at(table, (batch, unit_labels[unit]), weights)
+        return table
+
+    def chi_square(unit_labels: np.ndarray) -> float:
+        table = counts(unit_labels)
+        return float((table**2 / np.outer(table.sum(axis=1), table.sum(axis=0))).sum())
+
+    table = counts(unit_labels)
+    found = auc((table / table.sum(axis=1, keepdims=True))[batch].round(9), labels)
+    if found < CONFOUNDED_AUC or _chance(chi_square, unit_labels) > BATCH_CHANCE:
+        # A handful of patients cannot pass the test, even where each class has its own batch.
+        return [_finding("Batch", found)] if found == 1 and len(table) == table.shape[1] else []
+    return [_finding("Batch", found)]
+
+
+def _by_order(cohort: pd.DataFrame) -> list[Finding]:
+    """Predict each patient's label from those injected nearby."""
+    run = cohort.dropna(subset="order").drop_duplicates(["group", "label"])
+    anew_in_each_batch = run["order"].duplicated().any()
+    run = run.sort_values(["batch", "order"] if anew_in_each_batch else "order")
+    labels = pd.factorize(run["label"])[0]
+    if run["order"].nunique() < 2 or labels.max() == 0:
+        return []
+    reach = int(np.clip(len(run) / 20, 1, 50))
+    kernel = np.exp(-np.abs(np.arange(-5 * reach, 5 * reach + 1)) / reach)
+    kernel[5 * reach] = 0
+
+    def score(labels: np.ndarray) -> float:
+        truth = np.eye(labels.max() + 1)[labels]
+        votes = convolve1d(truth / truth.sum(axis=0), kernel, axis=0, mode="constant") + 1e-9
+        return auc((votes / votes.sum(axis=1, keepdims=True)).round(6), labels)
+
+    found = score(labels)
+    if found < CONFOUNDED_AUC or (found < 0.99 and _chance(score, labels) > ORDER_CHANCE):
+        return []
+    return [_finding("Injection order", found)]
+
+
+def _chance(score: Callable[[np.ndarray], float], labels: np.ndarray) -> float:
+    """How often shuffled labels score as high."""
+    rng, found = np.random.default_rng(0), score(labels)
+    drawn = np.array([score(rng.permutation(labels)) for _ in range(PERMUTATIONS)])
+    return float((drawn > found + 1e-9).mean() + (abs(drawn - found) <= 1e-9).mean() / 2)
+
+
+def _finding(cause: str, found: float) -> Finding:
+    message = (
+        f"{cause} alone predicts the label (AUC {found:.2f}), so a model may be recognising when "
+        "or where a sample was measured. Measure the classes together, in random order."
+    )
+    headline = "This score is not evidence about the classes: they were not measured alike."
+    return Finding("batch_confounded", message, headline, "bad")

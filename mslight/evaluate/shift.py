@@ -1,0 +1,168 @@
+"""Are new samples like those that a model was trained on, or even some of them? Needs no labels."""
+
+import hashlib
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.optimize import nnls
+
+from mslight.errors import listing
+from mslight.evaluate.checks import Finding
+
+LACKING = 0.2  # share of what the model relies on that any sample may lack
+MOVED = 0.5  # standard deviations
+SHIFT_CHANCE = 0.01
+FEWEST_FOR_SHIFT = 5  # patients
+# Among fewer finely measured features, equal rows arise by chance, and could be guessed.
+FEWEST_FOR_FINGERPRINTS = 10
+_CELL, _ROUNDING = 1e-2, 1e-4  # of a fingerprint's sums
+
+
+@dataclass(frozen=True)
+class TrainingProfile:
+    """What a saved model knows of its training cohort. It holds no sample's values.
+
+    Args:
+        novelty_limit: The root mean square z-score beyond which a sample is unlike the others.
+        fingerprints: A one-way hash of each training sample.
+        means: (class, feature) z-scores.
+        counts: (class,) patients behind those means.
+        gaps: (feature,) the share of samples in which each was missing.
+        reliance: (feature,) each one's share of the model; all zero if that is not known.
+        lacking_limit: How much of that a sample may lack, and still be called.
+    """
+
+    novelty_limit: float
+    fingerprints: np.ndarray
+    means: np.ndarray
+    counts: np.ndarray
+    gaps: np.ndarray
+    reliance: np.ndarray
+    lacking_limit: float
+
+    @classmethod
+    def fit(
+        cls,
+        values: np.ndarray,
+        missing: np.ndarray,
+        cohort: pd.DataFrame,
+        importance: np.ndarray,
+        held_out_distances: np.ndarray,
+    ) -> Self:
+        labels = cohort["label"].to_numpy()
+        means = np.array([values[labels == name].mean(axis=0) for name in np.unique(labels)])
+        counts = cohort.groupby("label")["group"].nunique().to_numpy()
+        reliance = importance.clip(0) ** 2
+        reliance /= reliance.sum() or 1
+        usual = float(np.quantile(missing @ reliance, 0.99, method="higher"))
+        prints = fingerprints(sums(values)) if _telling(values) else np.zeros(0, np.int64)
+        limits = _novelty_limit(held_out_distances), max(LACKING, usual + LACKING / 2)
+        return cls(limits[0], prints, means, counts, missing.mean(axis=0), reliance, limits[1])
+
+    def novelty(self, values: np.ndarray) -> np.ndarray:
+        """Above 1, a sample is unlike the training ones."""
+        return distance(values) / self.novelty_limit
+
+    def lacks_too_much(self, missing: np.ndarray) -> np.ndarray:
+        return missing @ self.reliance > self.lacking_limit
+
+    def seen(self, values: np.ndarray) -> np.ndarray:
+        """Which rows the model was trained on, but for rounding."""
+        found = np.zeros(len(values), bool)
+        if len(self.fingerprints):
+            exact = sums(values)
+            for nudge in product((-_ROUNDING, _ROUNDING), repeat=exact.shape[1]):
+                found |= np.isin(_hashes(exact + nudge), self.fingerprints)
+        return found
+
+    def lost(self, missing: np.ndarray) -> np.ndarray:
+        """(feature,) whether each is missing far more often than in training."""
+        count, rate = len(missing), missing.mean(axis=0)
+        usual = (self.gaps * self.counts.sum() + 0.5) / (self.counts.sum() + 1)
+        chance = stats.binom.sf(missing.sum(axis=0) - 1, count, usual)
+        surprising = (chance * len(rate) < SHIFT_CHANCE) | ((rate == 1) & (self.gaps == 0))
+        return surprising & (rate > self.gaps + 0.6)
+
+    def moved(self, values: np.ndarray) -> np.ndarray:
+        """(feature,) the mean's shift in standard deviations; 0 where it is small or chance.
+
+        Another mix of the classes is no shift, so the nearest mix is what is expected.
+        """
+        count, mean = len(values), values.mean(axis=0)
+        if count < FEWEST_FOR_SHIFT:
+            return np.zeros(len(mean))
+        sum_to_one = 100 * np.sqrt(len(mean))
+        # The class means are noisy too. Features that part the classes say most about the mix.
+        weights = np.ptp(self.means, axis=0) ** 2 + 1e-3
+        weights /= np.sqrt(np.mean(weights**2))
+        system = np.vstack([(self.means * weights).T, np.full(len(self.means), sum_to_one)])
+        mix = nnls(system, np.r_[mean * weights, sum_to_one])[0]
+        shift = mean - mix @ self.means
+        variance = np.maximum(values.var(axis=0, ddof=1), 1)
+        error = np.sqrt(variance * (1 / count + mix**2 @ (1 / self.counts)))
+        chance = 2 * stats.t.sf(np.abs(shift) / error, count + self.counts.sum() - 2)
+        beyond_chance = stats.false_discovery_control(chance) < SHIFT_CHANCE
+        return np.where(beyond_chance & (np.abs(shift) > MOVED), shift, 0)
+
+    def cohort_shifted(
+        self, values: np.ndarray, missing: np.ndarray, patients: np.ndarray, names: np.ndarray
+    ) -> list[Finding]:
+        firsts = np.unique(patients, return_index=True)[1]
+        lost = self.lost(missing[firsts])
+        shift = np.where(lost, 0, self.moved(values[firsts]))
+        changed = lost | (shift != 0)
+        if changed.mean() < 0.05 and self.reliance[changed].sum() < 0.05:
+            return []
+        order = np.lexsort((-np.abs(shift), -self.reliance))
+        parts = ["As a group, these samples are unlike the training ones."]
+        if moved := [f"{names[i]} ({shift[i]:+.1f} SD)" for i in order if shift[i]]:
+            parts.append(f"Of {len(names):,} features, {len(moved):,} moved: {listing(moved, 8)}.")
+        if lost.any():
+            parts.append(f"{lost.sum():,} are missing: {listing(names[order][lost[order]])}.")
+        parts.append(
+            "The calls, and any sensitivity or specificity asked for, cannot be relied on until "
+            "they are checked against labelled samples measured in the same way."
+        )
+        headline = "Do not rely on these calls: the samples are unlike the training ones."
+        return [Finding("cohort_shifted", " ".join(parts), headline, "bad")]
+
+
+def distance(values: np.ndarray) -> np.ndarray:
+    """Root mean square of each row's z-scores: about 1 for a training sample."""
+    return np.sqrt(np.einsum("ij,ij->i", values, values) / values.shape[1]).astype(np.float64)
+
+
+def _novelty_limit(held_out: np.ndarray) -> float:
+    """Beyond what held-out samples reached. Training samples would set it too low."""
+    centre = np.median(held_out)
+    spread = 1.4826 * np.median(np.abs(held_out - centre))
+    highest = np.quantile(held_out, 0.98, method="lower")
+    return float(max(centre + 4 * spread, 1.25 * centre, highest))
+
+
+def _telling(values: np.ndarray) -> bool:
+    distinct = (np.diff(np.sort(values[:20], axis=0), axis=0) != 0).sum(axis=0) + 1
+    return bool((distinct > 3).sum() >= FEWEST_FOR_FINGERPRINTS)
+
+
+def sums(values: np.ndarray) -> np.ndarray:
+    """(row, 4): weighted sums of each row's z-scores, enough to know it again."""
+    count = values.shape[1]
+    waves = np.cos(np.outer(np.arange(count), [1, 2, 3, 4])) / np.sqrt(count)
+    return np.array([row @ waves for row in values])
+
+
+def fingerprints(sums: np.ndarray) -> np.ndarray:
+    """Hashes, in an order that says nothing of the sheet's."""
+    return np.sort(_hashes(sums))
+
+
+def _hashes(sums: np.ndarray) -> np.ndarray:
+    cells = np.floor(sums / _CELL).astype("<i8")
+    return np.frombuffer(
+        b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in cells), "<i8"
+    )
