@@ -106,9 +106,9 @@ def _check_spelling(sheet: Sheet, role: str, remedy: str) -> None:
     """P01, p01 and P1 as three patients would put one person on both sides of a split."""
     names = sheet.frame[role].drop_duplicates()
     folded = names.str.casefold()
-    # Where `patient` only repeats `sample`, the spelling is the files'. `patient_groups` copes.
-    if role == "patient" and (sheet.text("patient") != sheet.text("sample")).any():
-        folded = _unpadded(folded)
+    if role == "patient" and not folded.duplicated().any():
+        # Padded twins of different classes may well be two people. `patient_groups` copes.
+        folded = _unpadded(folded) + " " + sheet.frame["label"][~sheet.frame[role].duplicated()]
     if folded.duplicated().any():
         twins = names[folded == folded[folded.duplicated()].iloc[0]]
         raise InputError(
