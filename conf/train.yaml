@@ -1,7 +1,13 @@
 defaults:
   - _self_
   - data: table
+  - model/classifier
   - model: mlp
+  - optimizer: adamw
+  - scheduler: null
+  - callbacks: default
+  - estimators/default
+  - optional estimators: ${data}
   - simulation: null
   - cv: kfold
   - trainer: default
@@ -15,10 +21,18 @@ seed: 0
 demo: false # run on a simulated cohort
 resume: false # go on from the finished folds in `output`
 
+compile: false # train through torch.compile
+
+stacks:
+  linear:
+    ridge: {_target_: mslight.estimators.ridge.Ridge}
+  kernel: # the saved model then holds the training samples' values
+    ridge: {_target_: mslight.estimators.ridge.Ridge, kernel: true}
+
 val_size: 0.2 # share of a fold's training patients that decide when to stop; 0 for none
 patience: 8 # epochs without a better validation loss; null trains for all of them
 
-baselines: null # all that the data type offers, or a list such as [logistic,svm]
+baselines: null # all of `estimators`, or a list such as [logistic,svm]
 save: network # the model that is saved and leads the report; or a baseline's name
 
 importance:

@@ -20,8 +20,10 @@ _DECIDE_THE_SPLIT = ("seed", "cv", "val_size", "simulation", "data.samples", "da
 
 
 class OptunaSweeper(Sweeper):
-    def __init__(self, n_trials: int, n_jobs: int, seed: int) -> None:
-        self.n_trials, self.n_jobs, self.seed = n_trials, n_jobs, seed
+    """conf/hydra/sweeper/optuna.yaml explains the arguments."""
+
+    def __init__(self, n_trials: int, n_jobs: int, seed: int, params: Any = None) -> None:
+        self.n_trials, self.n_jobs, self.seed, self.params = n_trials, n_jobs, seed, params or {}
 
     def setup(self, *, hydra_context: Any, task_function: Any, config: Any) -> None:
         self.config, self.hydra_context = config, hydra_context
@@ -38,7 +40,9 @@ class OptunaSweeper(Sweeper):
         except ImportError:
             raise InputError('A search needs Optuna: pip install ".[optuna]"') from None
         refuse_overwrite(self.folder, ["best.yaml"])
-        overrides = OverridesParser.create().parse_overrides(arguments)
+        words = [*(f"{key}={values}" for key, values in self.params.items()), *arguments]
+        parsed = OverridesParser.create().parse_overrides(words)
+        overrides = list({override.key_or_group: override for override in parsed}.values())
         for key in (o.key_or_group for o in overrides if o.is_sweep_override()):
             if any(f"{key}.".startswith(f"{fixed}.") for fixed in _DECIDE_THE_SPLIT):
                 raise InputError(f"A search needs one fixed test set, so {key} cannot vary.")
@@ -60,7 +64,8 @@ def _suggest(trial: Any, override: Override) -> str:
     key = override.get_key_element()
     if override.is_interval_sweep():
         span: Any = override.value()
-        value = trial.suggest_float(key, span.start, span.end, log="log" in span.tags)
+        suggest = trial.suggest_int if isinstance(span.start, int) else trial.suggest_float
+        value = suggest(key, span.start, span.end, log="log" in span.tags)
     elif override.is_sweep_override():
         value = trial.suggest_categorical(key, list(override.sweep_string_iterator()))
     else:

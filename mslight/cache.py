@@ -51,6 +51,20 @@ class Cache:
         with np.load(path) as entry:
             return dict(entry)
 
+    def array(
+        self,
+        kind: str,
+        files: Sequence[Path],
+        settings: Mapping[str, Any],
+        compute: Callable[[], np.ndarray],
+    ) -> Path:
+        """The path of one large array, which `np.load(path, mmap_mode="r")` reads in part."""
+        path = self.path(kind, files, settings).with_suffix(".npy")
+        if not path.exists():
+            with atomic(path) as partial:
+                np.save(partial, compute(), allow_pickle=False)
+        return path
+
     def digest(self, file: Path) -> str:
         """SHA-256 of a file, remembered for as long as the file is untouched."""
         stat = file.stat()

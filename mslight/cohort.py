@@ -1,120 +1,137 @@
-"""Who is in a study: the classes, the rows that count, and the sheet's extra columns."""
+"""Who is in a study and what was measured. Neither changes once it is built."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from mslight.errors import InputError, listing
+from mslight.errors import listing
 from mslight.io.locate import is_number
 from mslight.io.numbers import MISSING
 from mslight.io.sheet import Sheet
+from mslight.targets import Classes, refuse_twins
 
-_CONTROL = re.compile(
-    r"(?<![a-z])(controls?|ctr?l|normal|healthy|benign|neg(ative)?|wt|wild.?type|hc|nc|cn|nat|bph"
-    r"|adjacent|sham|untreated|non?|not|false)(?![a-z])|^non|^0$",
-    re.IGNORECASE,
-)
-_NO_CLASS = re.compile(r"(pool(ed)?[ _-]?)?qc|pool(ed)?|blank", re.IGNORECASE)
 _PADDING = re.compile(r"(?<![\d.])0+(?=\d)|(?<=\d)\.0+$")  # 001 and 1.0
-# "None" and "ND" are not here: they can mean no disease and non-diabetic.
-_NO_LABEL = re.compile(
-    r"[-?._/*\u2013\u2014]*|[#<\[(]?(n[./]?a\.?|nan|null|n[./]d\.?|unk|tbd|tbc|missing.*|pending"
-    r"|un(known|labell?ed|assigned|specified|determined|classified|available|defined|reported)"
-    r"|no[ _-](label|data|diagnosis)|anonymi[sz]ed|restricted[ _]access"
-    r"|not[ _.-]?(available|applicable|provided|collected|reported|known|specified|determined"
-    r"|recorded|given|assessed|evaluated|done|tested)|(value|ref|name)[!?])[>\])]?",
-    re.IGNORECASE,
-)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurements:
+    """What a method made of a sheet's files, without looking at labels.
+
+    Args:
+        sheet: A row per measurement. Everywhere, `rows` are positions in it.
+        table: (row, feature) as measured; NaN where missing.
+        features: A row per column of `table`: a unique `feature` name, and any annotations.
+        axes: A dataclass of what was fixed for the whole cohort, which a saved model keeps.
+        notes: Choices made and rows left out, for the terminal and the report.
+        kind: Names the data at the head of the report.
+    """
+
+    # Whether a feature could be a copy of the label, as in a table that the user made.
+    may_hold_label: ClassVar[bool] = True
+
+    sheet: Sheet
+    table: np.ndarray
+    features: pd.DataFrame
+    axes: Any = None
+    notes: list[str] = field(default_factory=list)
+    kind: str = "measurements"
+
+    def files(self) -> list[Path]:
+        """Those that the sheet names. Their checksums go into config.yaml."""
+        return list(dict.fromkeys(self.sheet.files())) if self.sheet.has("file") else []
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Measurements with their labels.
+
+    Args:
+        measured: What was measured.
+        target: The classes.
+        labels: (row,) class numbers; -1 for a row that is not trained on or scored.
+        groups: (row,) a number that all rows on one side of a split share: those of a patient,
+            and near-identical samples.
+    """
+
+    measured: Measurements
+    target: Classes
+    labels: np.ndarray
+    groups: np.ndarray
+
+    @property
+    def sheet(self) -> Sheet:
+        return self.measured.sheet
+
+    @cached_property
+    def study(self) -> np.ndarray:
+        """The rows that are samples, not QC injections or blanks."""
+        return np.flatnonzero(is_study(self.sheet))
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        return self.study[self.labels[self.study] >= 0]
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The labelled rows' `sample, patient, batch, split, label, group`, indexed by row."""
+        frame = pd.DataFrame({role: self.sheet.text(role) for role in ("sample", "batch", "split")})
+        names = np.array([*self.target.names, ""], object)[self.labels]
+        frame = frame.assign(patient=patients(self.sheet), label=names, group=self.groups)
+        return frame.iloc[self.labelled]
 
 
 def is_study(sheet: Sheet) -> np.ndarray:
-    """Rows that are samples, not QC injections or blanks."""
     return np.isin(sheet.text("role"), ["", "sample"])
 
 
-def match_class(given: object, labels: Sequence[str], key: str) -> str:
-    """The sheet's label for a value from the command line, where 1.10 arrives as 1.1."""
-    if str(given) in labels and not isinstance(given, float):
-        return str(given)
-    found = [label for label in labels if label.casefold() == str(given).casefold()]
-    for label in labels if type(given) in (int, float) else ():
-        with suppress(ValueError):
-            found += [label] if float(label) == given and label not in found else []
-    if len(found) != 1:
-        raise InputError(
-            f"{key}={given} does not name one of the classes {listing(labels)}. "
-            f"Quote it to keep its spelling, as in \"data.positive='{labels[0]}'\"."
-        )
-    return found[0]
-
-
-def choose_classes(
-    sheet: Sheet, wanted: Sequence[object] | None, positive: object
-) -> tuple[list[str], str]:
-    """The classes in alphabetical order, and the one that leads the report."""
-    labelled = sheet.where(is_study(sheet) & (sheet.text("label") != ""))
-    labelled.require("label")
-    classes = sorted(set(labelled.text("label")))
-    if wanted and classes:
-        classes = sorted({match_class(given, classes, "data.classes") for given in wanted})
-    else:
-        classes = [name for name in classes if not _NO_LABEL.fullmatch(name)]
-        if len(real := [name for name in classes if not _NO_CLASS.fullmatch(name)]) >= 2:
-            classes = real
-    if len(classes) < 2:
-        raise InputError(
-            f"{sheet.path} has the classes [{listing(classes)}]. Two are needed. A label such as "
-            "NA or unknown counts only if data.classes lists it."
-        )
-    if not wanted or set(classes) != set(map(str, wanted)):
-        named = labelled.where(~labelled.frame["label"].str.fullmatch(_NO_LABEL).to_numpy(bool))
-        _check_spelling(named, "label", " If they do differ, list them in data.classes.")
-    labelled = labelled.where(np.isin(labelled.text("label"), classes))
-    labelled.require("patient")
-    _check_spelling(labelled, "patient", "")
-    if positive is not None:
-        return classes, match_class(positive, classes, "data.positive")
-    return classes, next((name for name in classes if not _CONTROL.search(name)), classes[-1])
-
-
-def class_numbers(labels: np.ndarray, classes: Sequence[str], any_case: bool) -> np.ndarray:
-    """Each label's position in `classes`, or -1. Exact spelling wins."""
-    numbers = {name: number for number, name in enumerate(classes)}
-    folded = {name.casefold(): number for name, number in numbers.items() if any_case}
-    return np.array([numbers.get(label, folded.get(label.casefold(), -1)) for label in labels], int)
-
-
-def _unpadded(ids: pd.Series) -> pd.Series:
-    return ids.str.replace(r"\s", "", regex=True).str.replace(_PADDING, "", regex=True)
+def patients(sheet: Sheet) -> np.ndarray:
+    """Each row's patient. A new sample without one is taken for a person of its own."""
+    return np.where(sheet.text("patient") == "", sheet.text("sample"), sheet.text("patient"))
 
 
 def patient_groups(sheet: Sheet) -> np.ndarray:
     """A number per row. Ids that differ only in padding may be one person, and so share it."""
-    ids = pd.Series(sheet.text("patient"), dtype=str)
+    ids = pd.Series(patients(sheet), dtype=str)
+    numbers = pd.Series(pd.factorize(ids, sort=True)[0])
+    return numbers.groupby(_unpadded(ids)).transform("min").to_numpy(copy=True)
+
+
+def _unpadded(ids: pd.Series) -> pd.Series:
     return (
-        pd.Series(pd.factorize(ids, sort=True)[0])
-        .groupby(_unpadded(ids))
-        .transform("min")
-        .to_numpy(copy=True)
+        ids.str.casefold().str.replace(r"\s", "", regex=True).str.replace(_PADDING, "", regex=True)
     )
 
 
-def _check_spelling(sheet: Sheet, role: str, remedy: str) -> None:
-    """P01, p01 and P1 as three patients would put one person on both sides of a split."""
-    names = sheet.frame[role].drop_duplicates()
-    folded = names.str.casefold()
-    if role == "patient" and not folded.duplicated().any():
-        # Padded twins of different classes may well be two people. `patient_groups` copes.
-        folded = _unpadded(folded) + " " + sheet.frame["label"][~sheet.frame[role].duplicated()]
-    if folded.duplicated().any():
-        twins = names[folded == folded[folded.duplicated()].iloc[0]]
-        raise InputError(
-            f"{sheet.path}, rows {listing(twins.index)}: the {role}s {listing(map(repr, twins))} "
-            f"differ only in letter case or padding. Spell them one way.{remedy}"
+def choose_target(sheet: Sheet, classes: Any, positive: object) -> Classes:
+    """The classes to train on. Every row of those must have a patient, spelt one way."""
+    study = sheet.where(is_study(sheet))
+    target = Classes.choose(study, classes, positive)
+    labelled = study.where(target.labels(study) >= 0)
+    labelled.require("patient")
+    ids = labelled.frame["patient"]
+    refuse_twins(sheet, ids, ids.str.casefold(), "patients", "")
+    # Padded twins of different classes may well be two people. They only share a group.
+    refuse_twins(sheet, ids, _unpadded(ids) + " " + labelled.frame["label"], "patients", "")
+    return target
+
+
+def left_out(sheet: Sheet, target: Classes) -> list[str]:
+    """Notes on the study's samples that are in no class."""
+    labels = sheet.text("label")[is_study(sheet) & (target.labels(sheet) < 0)]
+    notes = []
+    if unlabelled := (labels == "").sum():
+        notes.append(f"Rows without a label, left out: {unlabelled}.")
+    if len(other := labels[labels != ""]):
+        notes.append(
+            f"Rows labelled {listing(np.unique(other))}, left out: {len(other)}. "
+            "data.classes lists the classes to use; QC injections and blanks need a role."
         )
+    return notes
 
 
 def covariate(sheet: Sheet, header: str) -> pd.Series:

@@ -1,6 +1,6 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 TERMINATED = 143  # the exit status after SIGTERM, as shells and SLURM expect it
 
@@ -14,3 +14,8 @@ def listing(names: Iterable[object], most: int = 10) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def counted(lead: str, items: Collection[object]) -> list[str]:
+    """A note that counts and names the items; none if there are none."""
+    return [f"{lead} ({len(items)}): {listing(items)}."] if len(items) else []

@@ -14,10 +14,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+def rank() -> int:
+    """This process's number among those of one job."""
+    return int(os.environ.get("RANK", os.environ.get("SLURM_PROCID", 0)))
+
+
 def console() -> Console:
     """Prints users' text as it is. Only the first of several processes speaks."""
-    quiet = os.environ.get("RANK", os.environ.get("SLURM_PROCID", "0")) != "0"
-    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=quiet)
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=rank() > 0)
 
 
 def say(text: Any) -> None:

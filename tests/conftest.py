@@ -67,6 +67,19 @@ def trained(quick, tmp_path_factory):
     return mslight.train(quick(f"output={output}", "data.covariates=[age,sex]"))
 
 
+@pytest.fixture(scope="session")
+def fitted():
+    """A DataModule that serves its whole cohort."""
+    from mslight.evaluate.splits import Fold
+    from mslight.methods.base import Context
+
+    def fitted(data, purpose="train", **context):
+        cohort = data.read(Context(purpose, **context))
+        return data.on(cohort, Fold.of(cohort.labelled if purpose == "train" else cohort.study))
+
+    return fitted
+
+
 @pytest.fixture
 def write_cohort(tmp_path):
     """Write logs (sample, feature) as a table of intensities, and give the words that name it."""

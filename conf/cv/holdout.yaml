@@ -1,5 +1,3 @@
 # A share of the patients is tested.
+defaults: [scheme, /_defaults/Holdout@_here_, _self_]
 _target_: mslight.evaluate.splits.Holdout
-test_size: 0.3
-repeats: 1
-seed: ${seed}

@@ -1,5 +1,3 @@
 # Each patient is tested once per repeat.
+defaults: [scheme, /_defaults/KFold@_here_, _self_]
 _target_: mslight.evaluate.splits.KFold
-folds: 5
-repeats: 1
-seed: ${seed} # set it apart to vary the networks on the same splits

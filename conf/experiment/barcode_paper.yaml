@@ -5,12 +5,12 @@ defaults:
   - override /model: alexnet
   - override /simulation: barcode
   - override /cv: ten_holdouts
+  - override /optimizer: sgd
 
 data:
   batch_size: 5
   normalize: null
 model:
-  optimizer: sgd
   lr: 0.0001
 trainer:
   max_epochs: 30

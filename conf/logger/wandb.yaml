@@ -1,5 +1,5 @@
 # Offline if there is no API key. Other keys go to wandb.init.
-_target_: mslight.study.dashboards.Wandb
+_target_: mslight.report.dashboards.Wandb
 project: mslight
 entity: null
 name: null

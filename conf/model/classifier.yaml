@@ -1,5 +1,5 @@
-# Keys that every model shares.
-direct: null # a path from the values to the logits, beside the network: kernel, linear or null
-optimizer: adam # or sgd, with momentum
-lr: 0.001
-weight_decay: 0.0
+# Keys that every model has.
+defaults: [/_defaults/Classifier@_here_, _self_]
+direct: null # which of `stacks` the network is stacked with
+optimizer: ${optimizer}
+scheduler: ${oc.select:scheduler,null}

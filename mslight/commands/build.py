@@ -1,58 +1,71 @@
 """From a resolved config to the objects that it names."""
 
-import inspect
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hydra.utils import instantiate
+from hydra.errors import InstantiationException
+from hydra.utils import get_class, instantiate
+from pydantic import NonNegativeInt
 
-from mslight.commands.words import checked
+from mslight.arguments import checked, checked_arguments, parameters
+from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
-from mslight.study.recipe import Recipe
+from mslight.estimators.training import Training
+from mslight.study.recipe import Importance, Permutation, Recipe
 
-_LISTS = ("markers", "covariates", "classes", "exclude")  # where one name may stand for a list
-_TYPES = {
-    "val_size": float, "patience": int | None, "save": str, "seed": int, "resume": bool,
-    "demo": bool, "importance.method": str, "importance.held_out": bool, "importance.seeds": int,
-    "importance.top_ten": bool, "permutation.count": int, "trainer.max_epochs": int | None,
-}  # fmt: skip
+_PLAIN = {"val_size": float, "baselines": list[str] | None, "save": str, "seed": NonNegativeInt,
+          "resume": bool, "demo": bool}  # fmt: skip
+
+
+def build(node: Any, **options: Any) -> Any:
+    try:
+        return instantiate(node, _convert_="all", **options)
+    except InstantiationException as error:
+        raise InputError(str(error).split("\nfull_key")[0]) from None
 
 
 def factory(node: dict[str, Any], group: str) -> partial:
     """The node's class, with its arguments checked and bound."""
-    made = instantiate(node, _partial_=True, _convert_="all")
-    known = {
-        name: parameter.annotation
-        for kind in reversed(getattr(made.func, "__mro__", [made.func]))
-        for name, parameter in inspect.signature(kind.__init__).parameters.items()
-    }
-    if unknown := [f"{group}.{key}" for key in made.keywords if key not in known]:
-        raise InputError(f"{made.func.__name__} has no setting {listing(unknown)}.")
-    for key, value in made.keywords.items():
-        value = [value] if key in _LISTS and isinstance(value, str | int) else value
-        typed = known[key] is not inspect.Parameter.empty and key != "samples"
-        made.keywords[key] = checked(f"{group}.{key}", value, known[key]) if typed else value
-    return made
+    made = build(node, _partial_=True)
+    return partial(made.func, **checked_arguments(made.func, made.keywords, group))
 
 
-def build_recipe(config: dict[str, Any], sweep: Path | None) -> Recipe:
-    plain = ("val_size", "patience", "save", "importance", "permutation", "seed", "resume", "demo")
-    logger, baselines = config.get("logger"), config["baselines"]
-    for key, kind in _TYPES.items():
-        group, _, name = key.rpartition(".")
-        checked(key, config.get(group, config).get(name), kind)
-    if config["seed"] < 0:
-        raise InputError(f"seed={config['seed']} must be a whole number, 0 or more.")
+def build_data(config: dict[str, Any]) -> CohortDataModule:
+    settings = {key: value for key, value in config["data"].items() if key != "_target_"}
+    return get_class(config["data"]["_target_"])(**settings)
+
+
+def build_recipe(config: dict[str, Any]) -> Recipe:
+    # A key that the data's config repeats, such as a frozen encoder's, is meant for the data.
+    own = parameters(get_class(config["model"]["_target_"]))
+    for_others = {"direct", *(config["data"].keys() - own.keys() - {"_target_"})}
+    model = {key: value for key, value in config["model"].items() if key not in for_others}
+    direct = config["model"].get("direct") or None
+    if direct is not None and direct not in config["stacks"]:
+        raise InputError(f"model.direct is {listing(config['stacks'])} or null.")
     return Recipe(
-        data=factory(config["data"], "data"),
-        model=factory(config["model"], "model"),
+        data=build_data(config),
+        model=factory(model, "model"),
+        stacked=build(config["stacks"][direct]) if direct else {},
+        training=_training(config),
         cv=factory(config["cv"], "cv")(),
-        trainer=instantiate(config["trainer"], _convert_="all"),
-        logger=instantiate(logger, _partial_=True, _convert_="all") if logger else None,
-        baselines=[baselines] if isinstance(baselines, str) else baselines,
+        estimators=build(config["estimators"]),
+        importance=Importance(**checked_arguments(Importance, config["importance"], "importance")),
+        permutation=Permutation(
+            **checked_arguments(Permutation, config["permutation"], "permutation")
+        ),
         output=Path(config["output"]),
-        sweep=sweep,
         config=config,
-        **{key: config[key] for key in plain},
+        **{key: checked(key, config[key], kind) for key, kind in _PLAIN.items()},
     )
+
+
+def _training(config: dict[str, Any]) -> Training:
+    checked("patience", config["patience"], NonNegativeInt | None)
+    trainer = build(config["trainer"])
+    trainer["max_epochs"] = checked("trainer.max_epochs", trainer.get("max_epochs"), int | None)
+    named = build(config.get("callbacks") or {}).values()
+    callbacks = [*(trainer.pop("callbacks", None) or ()), *filter(None, named)]
+    compiled = checked("compile", config["compile"], bool)
+    return Training(trainer, callbacks, compiled, Path(config["output"]))

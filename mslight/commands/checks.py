@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from mslight.errors import InputError
+from mslight.quiet import quiet
 from mslight.study.inputs import input_paths
-from mslight.study.quiet import quiet
 
 
 def check_inputs(config: dict[str, Any], training: bool) -> None:
@@ -30,7 +30,8 @@ def check_inputs(config: dict[str, Any], training: bool) -> None:
 
 
 def _check_sheet(data: dict[str, Any], training: bool) -> None:
-    from mslight.cohort import choose_classes
+    from mslight.arguments import checked
+    from mslight.cohort import choose_target
     from mslight.io.sheet import read_sheet
 
     with quiet():
@@ -38,7 +39,9 @@ def _check_sheet(data: dict[str, Any], training: bool) -> None:
     if sheet.has("order"):
         sheet.numbers("order")
     if training:
-        choose_classes(sheet, data.get("classes"), data.get("positive"))
+        choose_target(
+            sheet, checked("data.classes", data.get("classes"), list | None), data.get("positive")
+        )
 
 
 def simulate(config: dict[str, Any], folder: Path) -> None:

@@ -10,7 +10,7 @@ from mslight.errors import InputError
 def _compare(config: dict[str, Any]) -> None:
     runs = config["runs"] if isinstance(config["runs"], list) else [config["runs"]]
     folders = _find_runs([Path(str(run)) for run in runs])
-    from mslight.study.compare import compare_runs
+    from mslight.report.compare import compare_runs
 
     compare_runs(folders, config["model"], Path(config["output"]))
 

@@ -11,27 +11,29 @@ def _prepare(config: dict[str, Any]) -> None:
     output = Path(config["output"])
     check_inputs(config, training=False)
     app.allow_local_imports()
-    from mslight.commands.build import factory
+    from mslight.commands.build import build_data
+    from mslight.evaluate.splits import Fold
     from mslight.io.files import write_text
+    from mslight.methods.base import Context
     from mslight.progress import say
-    from mslight.study import processes
+    from mslight.quiet import quiet
     from mslight.study.output import claim, publish
-    from mslight.study.quiet import quiet
 
-    if config["demo"]:
-        simulate(config, output / "simulated")
     with quiet(), claim(output, ["notes.txt"]):
-        data = factory(config["data"], "data")()
-        data.device, data.output = processes.device(config["trainer"]), output
-        data.load("prepare")
-        data.fit(data.study)
-        notes = ["Simulated data."] * config["demo"] + data.notes
+        if config["demo"]:
+            simulate(config, output / "simulated")
+        data = build_data(config)
+        cohort = data.read(Context("prepare", output=output))
+        shown = data.on(cohort, Fold.of(cohort.study)).presentation
+        notes = (
+            ["Simulated data.", *cohort.measured.notes] if config["demo"] else cohort.measured.notes
+        )
         with publish(output) as folder:
-            data.export(folder)
-            write_text("\n".join([*notes, data.describe(), ""]), folder / "notes.txt")
+            shown.export(folder, cohort.study)
+            write_text("\n".join([*notes, shown.describe(), ""]), folder / "notes.txt")
     for note in notes:
         say(note)
-    say(f"Samples prepared: {len(data.study)}. See {output}")
+    say(f"Samples prepared: {len(cohort.study)}. See {output}")
 
 
 def main() -> None:

@@ -48,17 +48,11 @@ def _train(config: dict[str, Any], sweep: Path | None) -> "Run":
         check_same_run(config, output)
         say(f"{output} is finished already, and is left as it is.")
         return Run(output)
+    from mslight.commands import jobs
     from mslight.study.processes import launch
 
-    launch(partial(_job, config, sweep), config["trainer"])
+    launch(partial(jobs.train, config, sweep), config["trainer"])
     return Run(output)
-
-
-def _job(config: dict[str, Any], sweep: Path | None) -> None:
-    from mslight.commands.build import build_recipe
-    from mslight.study.study import run_study
-
-    run_study(build_recipe(config, sweep))
 
 
 def _task(config: dict[str, Any]) -> float | None:
@@ -82,7 +76,7 @@ def _check_one_test_set(config: dict[str, Any]) -> None:
             "A search needs one fixed test set: with several, one fold's validation patients are "
             "another's test patients. Use cv=holdout with one repeat, or cv=fixed."
         )
-    if not config["val_size"]:
+    if not (config["val_size"] or config["model"].get("direct")):
         raise InputError("A search is scored on validation patients. Set val_size=0.2.")
 
 

@@ -1,1 +1,1 @@
-"""One DataModule per data type."""
+"""A LightningDataModule for each method: its Dataset and its loaders."""

@@ -1,15 +1,13 @@
 """Turning held-out scores into probabilities, with every class counting equally."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-
-def balanced_weights(labels: np.ndarray) -> np.ndarray:
-    """A weight per row, averaging 1, that gives each class the same total."""
-    _, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    return len(labels) / (len(counts) * counts[index])
+from mslight.targets import balanced_weights
 
 
 def by_unit(
@@ -20,10 +18,14 @@ def by_unit(
     return means.to_numpy(np.float64), means.index.get_level_values(1).to_numpy()
 
 
-def calibrate(
-    scores: np.ndarray, labels: np.ndarray, groups: np.ndarray
-) -> tuple[float, np.ndarray, float]:
-    """(slope, bias, loss) such that softmax(slope * scores + bias) fits the held-out patients.
+class Calibration(NamedTuple):
+    slope: float
+    bias: np.ndarray
+    loss: float
+
+
+def calibrate(scores: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Calibration:
+    """A slope and a bias such that softmax(slope * scores + bias) fits the held-out patients.
 
     The slope stays positive, so the ranking is kept. Targets are softened as in Platt scaling,
     so that a few perfectly separated patients do not give certainty.
@@ -46,4 +48,4 @@ def calibrate(
 
     bounds = [(0.02, 50), *[(None, None)] * classes]
     best = minimize(loss, np.r_[1.0, np.zeros(classes)], jac=True, bounds=bounds)
-    return float(best.x[0] / spread), best.x[1:], float(best.fun)
+    return Calibration(float(best.x[0] / spread), best.x[1:], float(best.fun))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mslight.errors import InputError, listing
-from mslight.evaluate.calibrate import balanced_weights
+from mslight.targets import balanced_weights
 
 FEW_PATIENTS = 15
 

@@ -87,7 +87,12 @@ def _nearest(values: np.ndarray, owner: np.ndarray) -> pd.DataFrame:
 
 def _links(values: np.ndarray, patient: np.ndarray) -> pd.DataFrame:
     """Links between patients, shortest first, that join all of them."""
-    rows, owner, count, found = np.arange(len(values)), patient, patient.max() + 1, []
+    rows, owner, count, found = (
+        np.arange(len(values)),
+        patient,
+        patient.max() + 1,
+        list[pd.DataFrame](),
+    )
     while len(np.unique(owner)) > 1:
         near = _nearest(values[rows] if found else values, owner)
         found.append(near.assign(**{end: patient[rows[near[end]]] for end in ("row", "other")}))

@@ -14,13 +14,16 @@ from mslight.evaluate.metrics import Scorer, units
 from mslight.figure import Picture
 
 FORMAT = 2
-NETWORK, DIRECT, TOP_TEN = "network", "network_direct_only", "network_top_ten"
+NETWORK, ALONE = "network", "network_alone"
+DIRECT, TOP_TEN = "network_direct_only", "network_top_ten"
 NOTABLE = 0.01  # AUC
 NEAR_CHANCE, WEAK = 0.6, 0.7  # AUC; a weak pair is named only if its interval reaches 0.5
 
 
 @dataclass
 class Results:
+    """The fields are explained beside them; all scores are worked out from `predictions`."""
+
     predictions: pd.DataFrame  # predictions.csv
     cohort: pd.DataFrame  # sample, patient, group, label, batch
     classes: list[str]
@@ -34,10 +37,12 @@ class Results:
     simulated: bool
     kind: str  # of data
     transfer: Transfer | None = None
+    savable: list[str] = field(default_factory=list)  # the models that `save` may name
+    balanced: bool = True  # whether the probabilities assume that classes are equally common
     threshold: float | None = None  # for calling the positive class
     external: bool = False  # a saved model on another cohort
     methods: str = ""
-    curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)  # fold: epochs
+    curves: list[list[dict[str, float]]] = field(default_factory=list)  # what each fold logged
     importance: pd.DataFrame | None = None
     importance_method: str = ""
     inputs: list[Picture] = field(default_factory=list)
@@ -150,7 +155,7 @@ class Results:
             f"{best} scores {-gap.value:.2f} AUC above the network (95% interval "
             f"{-gap.high:.2f} to {-gap.low:.2f}), so prefer it."
         )
-        if best in self.extras.get("savable", ()):
+        if best in self.savable:
             message += f" Train with save={best}."
         return [Finding("baseline_wins", message)]
 

@@ -109,13 +109,19 @@ class TrainingProfile:
         return np.where(beyond_chance & (np.abs(shift) > MOVED), shift, 0)
 
     def cohort_shifted(
-        self, values: np.ndarray, missing: np.ndarray, patients: np.ndarray, names: np.ndarray
+        self,
+        values: np.ndarray,
+        missing: np.ndarray,
+        patients: np.ndarray,
+        names: np.ndarray,
+        many_unlike: bool,
     ) -> list[Finding]:
+        """`many_unlike` says that many of the samples are each unlike the training ones."""
         firsts = np.unique(patients, return_index=True)[1]
         lost = self.lost(missing[firsts])
         shift = np.where(lost, 0, self.moved(values[firsts]))
         changed = lost | (shift != 0)
-        if changed.mean() < 0.05 and self.reliance[changed].sum() < 0.05:
+        if changed.mean() < 0.05 and self.reliance[changed].sum() < 0.05 and not many_unlike:
             return []
         order = np.lexsort((-np.abs(shift), -self.reliance))
         parts = ["As a group, these samples are unlike the training ones."]

@@ -1,10 +1,12 @@
 """Splits that keep a patient on one side. Everything here works on row positions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, PositiveInt
 
 from mslight.errors import InputError, listing
 
@@ -13,15 +15,29 @@ MIN_PATIENTS = 3  # per class: one to train on, one to validate on and one to te
 
 @dataclass(frozen=True)
 class Fold:
+    """One split of a cohort's rows.
+
+    Args:
+        train: The rows that a network's gradients come from.
+        val: The rows that decide when it stops.
+        test: The rows that are scored. None, for the model that is saved.
+        repeat: Which repeat of the scheme this is.
+        number: Which fold of that repeat.
+    """
+
     train: np.ndarray
     val: np.ndarray
     test: np.ndarray
     repeat: int = 0
     number: int = 0
 
+    @classmethod
+    def of(cls, training: np.ndarray, test: np.ndarray | None = None) -> "Fold":
+        return cls(training, training[:0], training[:0] if test is None else test)
+
     @property
-    def known(self) -> np.ndarray:
-        """The training part: all that may be learnt from."""
+    def training(self) -> np.ndarray:
+        """All that may be learnt from."""
         return np.sort(np.concatenate([self.train, self.val]))
 
     @property
@@ -38,8 +54,8 @@ def _shuffled_strata(labels: np.ndarray, groups: np.ndarray, seed: int) -> list[
     return [rng.permutation(strata[key]) for key in sorted(strata)]
 
 
-def deal(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """A fold number per row. Dealt like cards, so a class reaches every fold that it can."""
+def fold_numbers(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """A fold number per row. Groups take turns, so a class reaches every fold that it can."""
     order = np.concatenate(_shuffled_strata(labels, groups, seed))
     return pd.Index(order).get_indexer(groups) % folds
 
@@ -62,112 +78,146 @@ def inner_folds(
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """(fit, held out) positions for tuning. Every fit part has every class."""
     folds = max(2, min(folds, patients_per_class(labels, groups).min()))
-    dealt = [deal(labels, groups, folds, seed + repeat) for repeat in range(repeats)]
-    parts = [(np.flatnonzero(d != k), np.flatnonzero(d == k)) for d in dealt for k in range(folds)]
+    numbers = [fold_numbers(labels, groups, folds, seed + repeat) for repeat in range(repeats)]
+    parts = [
+        (np.flatnonzero(d != k), np.flatnonzero(d == k)) for d in numbers for k in range(folds)
+    ]
     return [(fit, held) for fit, held in parts if set(labels[fit]) == set(labels)]
 
 
-@dataclass
+def with_validation(
+    training: pd.DataFrame, share: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    if not 0 <= share < 1:
+        raise InputError(f"val_size={share} must be at least 0 and below 1.")
+    val = set_aside(training["label"].to_numpy(), training["group"].to_numpy(), share, seed)
+    return np.array(training.index[~val]), np.array(training.index[val])
+
+
+@dataclass(frozen=True)
+class Splits:
+    """A scheme's `folds`, its `description`, and `notes` on what it had to change."""
+
+    folds: list[Fold]
+    description: str
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Scheme:
-    """Cuts a cohort: a frame with label, group, batch and split, indexed by row position."""
+    """Cuts a cohort: a frame with patient, label, group, batch and split, indexed by row.
+
+    Args:
+        seed: Of the splits alone.
+        jobs: How many folds run side by side.
+    """
 
     seed: int
-    notes: list[str] = field(default_factory=list, init=False)
+    jobs: PositiveInt = 1
 
-    def parts(self, cohort: pd.DataFrame) -> Iterator[tuple[int, int, np.ndarray]]:
+    def tests(self, cohort: pd.DataFrame) -> Iterator[tuple[int, int, np.ndarray]]:
         """(repeat, fold, mask of test rows)."""
         raise NotImplementedError
 
-    def describe(self) -> str:
+    def describe(self, cohort: pd.DataFrame) -> str:
         raise NotImplementedError
 
-    def split(self, cohort: pd.DataFrame, val_size: float) -> list[Fold]:
-        self.notes = []
+    def notes(self, cohort: pd.DataFrame) -> list[str]:
+        return []
+
+    def split(self, cohort: pd.DataFrame, val_size: float) -> Splits:
         folds = []
-        for repeat, number, test in self.parts(cohort):
-            known = cohort[~cohort["group"].isin(cohort["group"][test])]
-            self._check_training_part(known, cohort, number)
-            train, val = with_validation(known, val_size, self.seed + 1000 * repeat + number)
-            folds.append(Fold(train, val, cohort.index[test].to_numpy(), repeat, number))
-        return folds
-
-    def _check_training_part(self, known: pd.DataFrame, cohort: pd.DataFrame, number: int) -> None:
-        counts = known.groupby("label")["group"].nunique()
-        if few := [c for c in cohort["label"].unique() if counts.get(c, 0) < MIN_PATIENTS - 1]:
-            raise InputError(
-                f"Too few patients (too_few_patients): with {self.describe()}, fold {number} "
-                f"has fewer than {MIN_PATIENTS - 1} patients of {listing(few)} to train on. "
-                "Add patients, choose another cv, or leave the class out with data.classes."
-            )
+        for repeat, number, test in self.tests(cohort):
+            training = cohort[~cohort["group"].isin(cohort["group"][test])]
+            counts = training.groupby("label")["group"].nunique()
+            if few := [c for c in cohort["label"].unique() if counts.get(c, 0) < MIN_PATIENTS - 1]:
+                raise InputError(
+                    f"Too few patients (too_few_patients): with {self.describe(cohort)}, fold "
+                    f"{number} has fewer than {MIN_PATIENTS - 1} patients of {listing(few)} to "
+                    "train on. Add patients, choose another cv, or leave the class out with "
+                    "data.classes."
+                )
+            train, val = with_validation(training, val_size, self.seed + 1000 * repeat + number)
+            folds.append(Fold(train, val, np.array(cohort.index[test]), repeat, number))
+        return Splits(folds, self.describe(cohort), self.notes(cohort))
 
 
-def with_validation(known: pd.DataFrame, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    if not 0 <= share < 1:
-        raise InputError(f"val_size={share} must be at least 0 and below 1.")
-    val = set_aside(known["label"].to_numpy(), known["group"].to_numpy(), share, seed)
-    return known.index[~val].to_numpy(copy=True), known.index[val].to_numpy(copy=True)
-
-
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class KFold(Scheme):
-    folds: int
-    repeats: int
+    """Tests each patient once in each of `repeats`, in `folds` stratified folds."""
 
-    def parts(self, cohort: pd.DataFrame) -> Iterator[tuple[int, int, np.ndarray]]:
-        if self.folds < 2 or self.repeats < 1:
-            raise InputError("cv.folds must be at least 2, and cv.repeats at least 1.")
-        labels, groups = cohort["label"].to_numpy(), cohort["group"].to_numpy()
-        counts = patients_per_class(labels, groups)
-        if counts.min() < self.folds:
-            self.notes.append(
-                f"{counts.idxmin()} has {counts.min()} patients, so there are {counts.min()} "
-                f"folds instead of {self.folds}."
-            )
-            self.folds = max(2, int(counts.min()))
+    folds: Annotated[int, Field(ge=2)] = 5
+    repeats: PositiveInt = 1
+
+    def _count(self, cohort: pd.DataFrame) -> int:
+        return int(np.clip(cohort.groupby("label")["group"].nunique().min(), 2, self.folds))
+
+    def tests(self, cohort: pd.DataFrame) -> Iterator[tuple[int, int, np.ndarray]]:
+        labels, groups, count = (
+            cohort["label"].to_numpy(),
+            cohort["group"].to_numpy(),
+            self._count(cohort),
+        )
         for repeat in range(self.repeats):
-            dealt = deal(labels, groups, self.folds, self.seed + 1000 * repeat)
-            yield from ((repeat, number, dealt == number) for number in range(self.folds))
+            numbers = fold_numbers(labels, groups, count, self.seed + 1000 * repeat)
+            yield from ((repeat, number, numbers == number) for number in range(count))
 
-    def describe(self) -> str:
+    def describe(self, cohort: pd.DataFrame) -> str:
         repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
-        return f"stratified {self.folds}-fold cross-validation{repeated}"
+        return f"stratified {self._count(cohort)}-fold cross-validation{repeated}"
+
+    def notes(self, cohort: pd.DataFrame) -> list[str]:
+        counts, folds = cohort.groupby("label")["group"].nunique(), self._count(cohort)
+        few = f"{counts.idxmin()} has {counts.min()} patients"
+        return (
+            [f"{few}, so there are {folds} folds instead of {self.folds}."]
+            if folds < self.folds
+            else []
+        )
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Holdout(Scheme):
-    test_size: float
-    repeats: int
+    """Tests a share `test_size` of the patients, drawn anew in each of `repeats`."""
 
-    def parts(self, cohort: pd.DataFrame) -> Iterator[tuple[int, int, np.ndarray]]:
-        if not 0 < self.test_size < 1 or self.repeats < 1:
-            raise InputError("cv.test_size must be between 0 and 1, and cv.repeats at least 1.")
+    test_size: Annotated[float, Field(gt=0, lt=1)] = 0.3
+    repeats: PositiveInt = 1
+
+    def tests(self, cohort: pd.DataFrame) -> Iterator[tuple[int, int, np.ndarray]]:
         labels, groups = cohort["label"].to_numpy(), cohort["group"].to_numpy()
         for repeat in range(self.repeats):
             yield repeat, 0, set_aside(labels, groups, self.test_size, self.seed + 1000 * repeat)
 
-    def describe(self) -> str:
+    def describe(self, cohort: pd.DataFrame) -> str:
         repeated = f", drawn {self.repeats} times" if self.repeats > 1 else ""
         return f"a stratified test set of {self.test_size:.0%} of patients{repeated}"
 
 
 class LeaveBatchOut(Scheme):
-    def parts(self, cohort: pd.DataFrame) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Tests each batch in turn. Its patients' other samples leave the training part too."""
+
+    def tests(self, cohort: pd.DataFrame) -> Iterator[tuple[int, int, np.ndarray]]:
         batches = sorted(cohort["batch"].unique())
         if len(batches) < 2 or "" in batches:
             raise InputError(
                 "cv=batch needs a batch on every labelled row of the sheet, and two or more "
                 "batches. Fill in a batch column, or name yours with data.columns.batch=HEADER."
             )
-        self.notes.append(f"Folds 0 to {len(batches) - 1} test on {listing(batches, 30)}.")
         for number, batch in enumerate(batches):
             yield 0, number, (cohort["batch"] == batch).to_numpy()
 
-    def describe(self) -> str:
+    def describe(self, cohort: pd.DataFrame) -> str:
         return "leave-one-batch-out cross-validation"
+
+    def notes(self, cohort: pd.DataFrame) -> list[str]:
+        batches = sorted(cohort["batch"].unique())
+        return [f"Folds 0 to {len(batches) - 1} test on {listing(batches, 30)}."]
 
 
 class Fixed(Scheme):
-    def parts(self, cohort: pd.DataFrame) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Tests the rows that the sheet's `split` column marks."""
+
+    def tests(self, cohort: pd.DataFrame) -> Iterator[tuple[int, int, np.ndarray]]:
         if set(cohort["split"]) != {"train", "test"}:
             raise InputError(
                 "cv=fixed needs train or test on every labelled row of the sheet, and some of "
@@ -176,10 +226,10 @@ class Fixed(Scheme):
         crossing = cohort.groupby("patient")["split"].transform("nunique") > 1
         if crossing.any():
             raise InputError(
-                f"The sheet's split puts a patient on both sides: "
+                "The sheet's split puts a patient on both sides: "
                 f"{listing(cohort['patient'][crossing].unique())}. Move them to one side."
             )
         yield 0, 0, (cohort["split"] == "test").to_numpy()
 
-    def describe(self) -> str:
+    def describe(self, cohort: pd.DataFrame) -> str:
         return "the sheet's fixed test set"

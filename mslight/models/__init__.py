@@ -1,1 +1,1 @@
-"""The shared classifier and one network per method."""
+"""LightningModules: a network, a loss and an optimiser."""

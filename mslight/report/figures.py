@@ -7,12 +7,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
-from mslight.evaluate.calibrate import balanced_weights
 from mslight.evaluate.intervals import Estimate
 from mslight.evaluate.metrics import decide, probability_columns
 from mslight.evaluate.results import NETWORK, Results
 from mslight.figure import GREY, Picture, colour, shorten, subplots
 from mslight.report.wording import model_name
+from mslight.targets import balanced_weights
+
+FOR_DASHBOARDS = ("roc", "confusion")  # they show no ids
 
 
 def intervals(names: list[str], scores: list[Estimate], lead: str) -> Figure:
@@ -134,20 +136,11 @@ def prevalence(results: Results) -> Picture:
 
 def learning(results: Results) -> Picture:
     figure, axis = subplots(size=(4.4, 4))
-    for index, (key, name) in enumerate(
-        {"train_loss": "Training", "val_loss": "Validation"}.items()
-    ):
-        for number, epochs in enumerate(e for e in results.curves.values() if e and key in e[0]):
-            losses, label = [epoch[key] for epoch in epochs], None if number else name
-            axis.plot(
-                np.arange(len(losses)) + 1,
-                losses,
-                ".-",
-                ms=2,
-                color=colour(index),
-                alpha=0.6,
-                label=label,
-            )
+    for index, (key, name) in enumerate([("train_loss", "Training"), ("val_loss", "Validation")]):
+        for number, logged in enumerate(results.curves):
+            if points := [(each["epoch"] + 1, each[key]) for each in logged if key in each]:
+                style = {"color": colour(index), "alpha": 0.6, "label": None if number else name}
+                axis.plot(*np.transpose(points), ".-", ms=2, **style)
     axis.set(xlabel="Epoch", ylabel="Loss", ylim=(0, None))
     axis.legend(frameon=False)
     return Picture("learning", "Learning curves of the network, a line per fold.", figure)

@@ -5,9 +5,11 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
+from mslight.errors import listing
 from mslight.evaluate.results import Results
 from mslight.progress import say
 from mslight.report.wording import estimate, number, verdict
+from mslight.study.predict import Prediction
 
 
 def show_table(header: list[str], rows: list[list[str]]) -> None:
@@ -19,6 +21,19 @@ def show_table(header: list[str], rows: list[list[str]]) -> None:
     say(table)
 
 
+def show_prediction(prediction: Prediction, output: Path) -> None:
+    counts = prediction.calls["predicted"].replace("", "not at all").value_counts()
+    say(f"Samples called: {listing(f'{count} {name}' for name, count in counts.items())}.")
+    for note in prediction.notes:
+        say(note)
+    if prediction.results:
+        show_results(prediction.results, output)
+        return
+    for finding in prediction.findings:
+        say(f"! {finding.code}: {finding.message}")
+    say(f"Calls: {output / 'predictions.csv'}")
+
+
 def show_results(results: Results, output: Path) -> None:
     shown = ("sensitivity", "specificity", "brier")
     rows = [
@@ -26,7 +41,8 @@ def show_results(results: Results, output: Path) -> None:
         for name, scores in results.scores.items()
     ]
     show_table(["Model", "AUC (95% interval)", "Sens.", "Spec.", "Brier"], rows)
-    say("Simulated data. " * results.simulated + verdict(results).headline)
+    headline = verdict(results).headline
+    say(f"Simulated data. {headline}" if results.simulated else headline)
     for finding in results.all_findings:
         say(f"! {finding.code}: {finding.message}")
     say(f"Report: {output / 'report.html'}")

@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass
 
 from mslight.evaluate.intervals import Estimate
-from mslight.evaluate.results import DIRECT, NETWORK, TOP_TEN, Results
+from mslight.evaluate.results import ALONE, DIRECT, NETWORK, TOP_TEN, Results
 
 _NAMES = {
     NETWORK: "Network",
-    DIRECT: "Network, direct path only",
+    ALONE: "Neural network alone",
+    DIRECT: "Classical part alone",
     TOP_TEN: "Network, top ten features",
     "logistic": "Logistic regression",
     "plsda": "PLS-DA",
@@ -50,7 +51,7 @@ class Verdict:
 
 def verdict(results: Results) -> Verdict:
     """The worst true story first."""
-    details = [_score(results), *_against_baselines(results), *_branch(results)]
+    details = [_score(results), *_against_baselines(results), *_parts(results)]
     if test := results.extras.get("permutation"):
         details.append(
             f"Against {len(test['aucs'])} runs with labels shuffled between patients, "
@@ -122,17 +123,10 @@ def _against_baselines(results: Results) -> list[str]:
     ]
 
 
-def _branch(results: Results) -> list[str]:
+def _parts(results: Results) -> list[str]:
     if DIRECT not in results.differences:
         return []
-    gates = results.extras["gates"]
-    if not any(gates) or abs(results.differences[DIRECT].value) < 0.005:
-        return [
-            "All of the network's accuracy comes from its direct path, a regression on the "
-            "values. Its neural branch added nothing to the AUC."
-        ]
     return [
-        f"The neural branch was used in {sum(map(bool, gates))} of {len(gates)} folds, and added "
-        f"{estimate(results.differences[DIRECT], '+')} AUC to the network's direct path, a "
-        "regression on the values."
+        f"It is a stack. Its neural network alone scores {number(results.auc(ALONE).value)}, and "
+        f"adds {estimate(results.differences[DIRECT], '+')} to its classical part."
     ]

@@ -1,14 +1,14 @@
 """The permutation test: the whole validation again, with labels shuffled between patients."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from mslight.datamodules.base import CohortDataModule
+from mslight.cohort import Cohort
 from mslight.evaluate.calibrate import by_unit
 from mslight.evaluate.metrics import auc
 from mslight.evaluate.results import NETWORK
-from mslight.study.folds import choose_baselines, fit_baseline, fold_seed
-from mslight.study.network import fit_network
 from mslight.study.recipe import Recipe
 
 
@@ -22,24 +22,14 @@ def permute_by_patient(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.
     return rows.merge(units.assign(drawn=drawn), how="left")["drawn"].to_numpy()
 
 
-def permuted_auc(recipe: Recipe, data: CohortDataModule, number: int) -> float:
+def permuted_auc(recipe: Recipe, cohort: Cohort, number: int, worker: int | None) -> float:
     """Mean AUC over the folds of one permutation."""
-    true, rows = data.labels, data.labelled
-    data.labels = true.copy()
-    data.labels[rows] = permute_by_patient(true[rows], data.groups[rows], recipe.seed + number)
-    name, areas = recipe.permutation["model"], []
-    try:
-        for fold in recipe.cv.split(data.cohort(), recipe.val_size):
-            data.use(fold)
-            seed = fold_seed(recipe, fold)
-            if name == NETWORK:
-                model, _ = fit_network(recipe, data, seed)
-                p = model.probabilities(model.logits(data, fold.test))
-            else:
-                baseline = choose_baselines(data, recipe.baselines)[name]
-                p = fit_baseline(baseline, data, seed).predict(fold.test)
-            patients = data.sheet.text("patient")[fold.test]
-            areas.append(auc(*by_unit(p, data.labels[fold.test], patients)))
-    finally:
-        data.labels = true
+    labels, rows = cohort.labels.copy(), cohort.labelled
+    labels[rows] = permute_by_patient(labels[rows], cohort.groups[rows], recipe.seed + number)
+    shuffled, name, areas = replace(cohort, labels=labels), recipe.permutation.model, []
+    for fold in recipe.cv.split(shuffled.frame, recipe.val_size).folds:
+        data = recipe.serve(shuffled, fold, worker)
+        model = recipe.network(worker) if name == NETWORK else recipe.choose_baselines(data)[name]
+        p = model.fit(data, recipe.fold_seed(fold)).predict(data, fold.test)
+        areas.append(auc(*by_unit(p, labels[fold.test], cohort.sheet.text("patient")[fold.test])))
     return float(np.nanmean(areas))

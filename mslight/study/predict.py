@@ -1,125 +1,145 @@
-"""New samples: calls, and with labels an external validation."""
+"""New samples: their calls, what is amiss with them, and with labels an external validation."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mslight.cohort import Cohort, patients
 from mslight.datamodules.base import CohortDataModule
-from mslight.errors import listing
-from mslight.evaluate import checks
+from mslight.errors import counted, listing
+from mslight.evaluate import screening
+from mslight.evaluate.checks import Finding, too_few_patients
 from mslight.evaluate.metrics import call_columns, probability_columns
 from mslight.evaluate.results import FORMAT, Results
-from mslight.io.files import write_csv, write_json
-from mslight.progress import say
-from mslight.report.page import write_report
-from mslight.report.terminal import show_results
-from mslight.study.methods import SCORING
-from mslight.study.output import FINISHED, publish
+from mslight.io.files import write_csv
+from mslight.study.description import SCORING
 from mslight.study.saved import SavedModel
-from mslight.study.screening import confounders, confounding, subgroups
+
+UNLIKE = 0.2  # share of samples that are unlike the training ones, from which the cohort is
+_INHERITED = {
+    "batch_confounded": "In this model's training data, batch or order alone predicted the label.",
+    "fails_in_batch": "In this model's training data, the score did not hold in every batch.",
+}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What `mslight-predict` found.
+
+    Args:
+        calls: predictions.csv.
+        patients: patients.csv, if the sheet has patients.
+        findings: Those that need no labels.
+        notes: For the terminal and metrics.json.
+        results: The external validation, if the sheet has labels.
+    """
+
+    calls: pd.DataFrame
+    patients: pd.DataFrame | None
+    findings: list[Finding]
+    notes: list[str]
+    results: Results | None
+
+    def metrics(self) -> dict[str, Any]:
+        if self.results:
+            return self.results.metrics()
+        findings = [finding.record() for finding in self.findings]
+        return {"format": FORMAT, "findings": findings, "notes": self.notes}
+
+    def write(self, folder: Path) -> None:
+        write_csv(self.calls, folder / "predictions.csv")
+        if self.patients is not None:
+            write_csv(self.patients, folder / "patients.csv")
 
 
 def predict_cohort(
-    model: SavedModel, data: CohortDataModule, threshold: float | None, output: Path
-) -> None:
-    calls = model.classify(data, threshold)
-    notes = [*data.notes, *_cautions(model, data, calls, threshold)]
-    rows, names = data.study, data.features()["feature"].to_numpy()
-    who = np.where(
-        data.sheet.text("patient") == "", data.sheet.text("sample"), data.sheet.text("patient")
+    model: SavedModel, data: CohortDataModule, threshold: float | None
+) -> Prediction:
+    calls, cohort = model.classify(data, threshold), data.cohort
+    findings, notes = _shift(model, data, calls), _notes(model, data, calls, threshold)
+    scored, known = _new_patients(model, data, calls, notes)
+    results = None
+    if len(scored.labelled):
+        results = _score(model, data.but(cohort=scored), calls, threshold, known + findings, notes)
+    by_patient = _by_patient(cohort, calls, threshold) if cohort.sheet.has("patient") else None
+    marked = {"model_trained_on": "simulated data"} if model.about.simulated else {}
+    return Prediction(calls.assign(**marked), by_patient, findings, notes, results)
+
+
+def _shift(model: SavedModel, data: CohortDataModule, calls: pd.DataFrame) -> list[Finding]:
+    rows, prepared, cohort = data.fold.test, data.prepared, data.cohort
+    names = cohort.measured.features["feature"].to_numpy()
+    unlike = calls["unlike_training"].sum() >= max(UNLIKE * len(calls), 5)
+    return model.about.profile.cohort_shifted(
+        prepared.values[rows], prepared.gaps(rows), cohort.groups[rows], names, unlike
     )
-    findings = model.profile.cohort_shifted(data.values(rows), data.missing(rows), who[rows], names)
-    if (lost := model.profile.lost(data.missing(rows))).any():
-        notes.append(f"Missing, and filled in ({lost.sum()}): {listing(names[lost])}.")
-    if (uncalled := (calls["predicted"] == "").to_numpy()).any():
-        notes.append(
-            f"No call, for lack of features that the model relies on: {listing(calls['sample'][uncalled])}."
-        )
-        data.labelled = np.setdiff1d(data.labelled, rows[uncalled])
-    results = _score(model, data, calls, threshold, notes, findings) if len(data.labelled) else None
-    with publish(output) as folder:
-        marked = {"model_trained_on": "simulated data"} if model.simulated else {}
-        write_csv(calls.assign(**marked), folder / "predictions.csv")
-        if data.sheet.has("patient"):
-            write_csv(_by_patient(model, data, calls, threshold), folder / "patients.csv")
-        data.export_placement(folder)
-        if results is not None:
-            write_report(results, folder)
-            write_json(results.metrics(), folder / FINISHED)
-        else:
-            records = [finding.record() for finding in findings]
-            write_json({"format": FORMAT, "findings": records, "notes": notes}, folder / FINISHED)
-    counts = calls["predicted"].value_counts()
-    say(f"Samples called: {listing(f'{n} {name}' for name, n in counts.items())}.")
-    for note in notes:
-        say(note)
-    if results is None:
-        for finding in findings:
-            say(f"! {finding.code}: {finding.message}")
-        say(f"Calls: {output / 'predictions.csv'}")
-    else:
-        show_results(results, output)
 
 
-def _cautions(
+def _notes(
     model: SavedModel, data: CohortDataModule, calls: pd.DataFrame, threshold: float | None
 ) -> list[str]:
-    notes = ["This model was trained on simulated data."] * model.simulated
-    if "batch_confounded" in model.content["findings"]:
-        notes.append("In this model's training data, batch or order alone predicted the label.")
+    about, cohort, rows = model.about, data.cohort, data.fold.test
+    notes = [*cohort.measured.notes, *data.prepared.notes]
+    if about.simulated:
+        notes.append("This model was trained on simulated data.")
+    notes += [text for code, text in _INHERITED.items() if code in about.findings]
     if threshold is not None:
         notes.append(
-            f"A sample is called {model.positive} from a probability of {threshold:.3f}, chosen "
-            "on the training cohort's held-out samples."
+            f"A sample is called {about.target.positive} from a probability of {threshold:.3f}, "
+            "chosen on the training cohort's held-out samples."
         )
-    if len(unusual := calls["sample"][calls["unlike_training"]]):
-        notes.append(
-            f"Unlike the training data, so not to be relied on ({len(unusual)} of {len(calls)}): "
-            f"{listing(unusual)}."
-        )
-    labels = data.sheet.text("label")[data.study]
-    if len(unknown := labels[(labels != "") & (data.labels[data.study] < 0)]):
-        notes.append(
-            f"Not scored: {len(unknown)} samples labelled {listing(np.unique(unknown))}; "
-            f"the model's classes are {listing(model.classes)}."
-        )
-    return notes
+    lost = cohort.measured.features["feature"][about.profile.lost(data.prepared.gaps(rows))]
+    labels = cohort.sheet.text("label")[rows]
+    unknown = np.unique(labels[(labels != "") & (cohort.labels[rows] < 0)])
+    samples, classes = calls["sample"], listing(about.target.names)
+    return [
+        *notes,
+        *counted("Features that are missing, and were filled in", lost),
+        *counted(
+            "No call, for lack of features that the model relies on",
+            samples[calls["predicted"] == ""],
+        ),
+        *counted(
+            "Unlike the training data, so not to be relied on", samples[calls["unlike_training"]]
+        ),
+        *counted(f"Labels that are not scored, since the model's classes are {classes}", unknown),
+    ]
 
 
-def _by_patient(
-    model: SavedModel, data: CohortDataModule, calls: pd.DataFrame, threshold: float | None
-) -> pd.DataFrame:
-    """A row per patient, and per label where a patient has several."""
-    roles = ["patient", "label"] if data.sheet.has("label") else ["patient"]
-    known = calls.assign(**{role: data.sheet.text(role)[data.study] for role in roles})
-    grouped = known[known["patient"] != ""].groupby(roles, sort=False)
-    means = grouped[probability_columns(model.classes)].mean().to_numpy()
-    called = call_columns(means, model.classes, model.positive, threshold)
-    return grouped.size().reset_index(name="samples").join(called)
-
-
-def _leave_out_trained(
-    model: SavedModel, data: CohortDataModule, notes: list[str]
-) -> list[checks.Finding]:
+def _new_patients(
+    model: SavedModel, data: CohortDataModule, calls: pd.DataFrame, notes: list[str]
+) -> tuple[Cohort, list[Finding]]:
     """Score only new patients, as when a lab adds rows to its old sheet; or say there are none."""
-    groups = data.groups[data.labelled]
-    seen = model.profile.seen(data.values(data.labelled))
-    trained = np.isin(groups, groups[seen])
-    if trained.all():
+    cohort, labels, findings = data.cohort, data.cohort.labels.copy(), []
+    groups = cohort.groups[cohort.labelled]
+    trained = np.isin(
+        groups, groups[model.about.profile.seen(data.prepared.values[cohort.labelled])]
+    )
+    if trained.any() and trained.all():
         message = "The model was trained on all these patients. Score it on new ones."
-        return [
-            checks.Finding(
-                "duplicate_samples",
-                message,
-                "This is no validation: the model knows these samples.",
-                "bad",
-            )
-        ]
-    if trained.any():
+        headline = "This is no validation: the model knows these samples."
+        findings.append(Finding("duplicate_samples", message, headline, "bad"))
+    elif trained.any():
         notes.append(f"Samples of patients who were in training, not scored: {trained.sum()}.")
-        data.labelled = data.labelled[~trained]
-    return []
+        labels[cohort.labelled[trained]] = -1
+    labels[data.fold.test[calls["predicted"] == ""]] = -1
+    return replace(cohort, labels=labels), findings
+
+
+def _by_patient(cohort: Cohort, calls: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
+    """A row per patient, and per label where a patient has several."""
+    sheet, target = cohort.sheet, cohort.target
+    roles = ["patient", "label"] if sheet.has("label") else ["patient"]
+    named = calls.assign(
+        patient=patients(sheet)[cohort.study], label=sheet.text("label")[cohort.study]
+    )
+    grouped = named.groupby(roles, sort=False)
+    means = grouped[probability_columns(target.names)].mean().to_numpy()
+    called = call_columns(means, target.names, target.positive, threshold)
+    return grouped.size().reset_index(name="samples").join(called)
 
 
 def _score(
@@ -127,35 +147,32 @@ def _score(
     data: CohortDataModule,
     calls: pd.DataFrame,
     threshold: float | None,
+    findings: list[Finding],
     notes: list[str],
-    findings: list[checks.Finding],
 ) -> Results:
-    cohort = data.cohort()
-    if (nameless := cohort["patient"] == "").any():
-        notes.append(f"Samples without a patient, each scored as a person: {nameless.sum()}.")
-        cohort.loc[nameless, "patient"] = cohort["sample"]
-        cohort["group"] = data.groups[data.labelled] = pd.factorize(cohort["patient"])[0]
-    duplicates = _leave_out_trained(model, data, notes)
-    cohort = cohort.loc[data.labelled]
-    predictions = cohort[["sample", "patient", "label"]].merge(calls, on="sample")
+    about, cohort = model.about, data.cohort
+    if nameless := (cohort.sheet.text("patient")[cohort.labelled] == "").sum():
+        notes.append(f"Samples without a patient, each scored as a person: {nameless}.")
+    predictions = cohort.frame[["sample", "patient", "label"]].merge(calls, on="sample")
     return Results(
-        predictions.assign(model=model.name, repeat=0, fold=0),
-        cohort,
-        model.classes,
-        model.positive,
-        lead=model.name,
+        predictions.assign(model=about.name, repeat=0, fold=0),
+        cohort.frame,
+        about.target.names,
+        about.target.positive,
+        lead=about.name,
         validation="applying the saved model to this cohort",
-        subgroups=subgroups(data),
-        confounders=confounders(data),
-        findings=duplicates + findings + confounding(data) + checks.too_few_patients(cohort),
+        subgroups=screening.subgroups(cohort.sheet, data.settings.covariates),
+        confounders=screening.confounders(cohort.sheet),
+        findings=findings + screening.confounding(cohort) + too_few_patients(cohort.frame),
         notes=notes,
-        simulated=model.simulated,
-        kind=data.kind,
+        simulated=about.simulated,
+        kind=cohort.measured.kind,
+        balanced=model.estimator.balanced,
         threshold=threshold,
         external=True,
         methods=(
-            f"A saved mslight {model.content['mslight']} model ({model.name}) was applied with "
-            f"the preprocessing of its training run; nothing was fitted to these samples. {SCORING}"
+            f"A saved mslight {about.mslight} model ({about.name}) was applied with the "
+            f"preprocessing of its training run; nothing was fitted to these samples. {SCORING}"
         ),
-        inputs=data.pictures(data.labelled),
+        inputs=data.presentation.pictures(cohort.labelled),
     )

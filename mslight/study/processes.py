@@ -6,18 +6,38 @@ those of torchrun or srun.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.queues import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
+from joblib import Parallel, delayed, parallel_config
+from lightning_fabric.plugins.environments import LightningEnvironment, SLURMEnvironment
 from lightning_fabric.plugins.environments.lightning import find_free_network_port
 
 from mslight.errors import InputError
+from mslight.quiet import quiet
+
+T = TypeVar("T")
 
 
-def rank() -> int:
-    return int(os.environ.get("RANK", os.environ.get("SLURM_PROCID", 0)))
+def _slurm_tasks() -> int:
+    """Processes that srun started. A batch script is one, however many tasks it asks for."""
+    in_step = "SLURM_STEP_ID" in os.environ or os.environ.get("SLURM_PROCID", "0") != "0"
+    tasks = os.environ.get("SLURM_STEP_NUM_TASKS", os.environ.get("SLURM_NTASKS", 1))
+    return int(tasks) if in_step and "LOCAL_RANK" not in os.environ else 1
+
+
+class _TaskAsNode(SLURMEnvironment):
+    """Each task counts as a node with one device, which holds however srun shares out the GPUs."""
+
+    def local_rank(self) -> int:
+        return 0
+
+    def node_rank(self) -> int:
+        return self.global_rank()
+
+    def validate_settings(self, num_devices: int, num_nodes: int) -> None: ...
 
 
 def _on_gpu(trainer: dict[str, Any]) -> bool:
@@ -39,21 +59,56 @@ def _devices(trainer: dict[str, Any]) -> list[int]:
     return list(range(wanted))
 
 
-def device(trainer: dict[str, Any]) -> torch.device:
-    """The device of this process, for the work outside a Trainer."""
+def device(trainer: dict[str, Any], worker: int | None = None) -> str:
+    """The device of this process, or of one of the workers that run folds side by side."""
     if not _on_gpu(trainer):
-        return torch.device("cpu")
-    local = int(os.environ.get("LOCAL_RANK", os.environ.get("SLURM_LOCALID", 0)))
-    return torch.device("cuda", _devices(trainer)[local])
+        return "cpu"
+    if worker is not None or _slurm_tasks() > 1:
+        own = int(os.environ.get("SLURM_LOCALID", 0)) if worker is None else worker
+        return f"cuda:{own % torch.cuda.device_count()}"
+    return f"cuda:{_devices(trainer)[int(os.environ.get('LOCAL_RANK', 0))]}"
+
+
+def is_distributed(trainer: dict[str, Any]) -> bool:
+    return _slurm_tasks() > 1 or len(_devices(trainer)) * trainer.get("num_nodes", 1) > 1
+
+
+def placed(trainer: dict[str, Any], worker: int | None = None) -> dict[str, Any]:
+    """The Trainer's arguments for this process."""
+    own, options = torch.device(device(trainer, worker)), dict(trainer)
+    if trainer.get("accelerator") == "auto":  # Lightning would also take Apple's GPU, untested here
+        options["accelerator"] = own.type
+    if worker is not None or _slurm_tasks() > 1:
+        options["devices"] = 1 if own.index is None else [own.index]
+    if _slurm_tasks() > 1:
+        options |= {"num_nodes": _slurm_tasks(), "strategy": "ddp", "plugins": [_TaskAsNode()]}
+    elif "LOCAL_RANK" not in os.environ and int(os.environ.get("SLURM_NTASKS", 1)) > 1:
+        options["plugins"] = [LightningEnvironment()]
+    return options
+
+
+def side_by_side(tasks: Sequence[Callable[[int | None], T]], jobs: int) -> Iterator[T]:
+    """Each task's result in turn. A task is given its worker's number; None in this process."""
+    if jobs == 1:
+        return (task(None) for task in tasks)
+    # Sums are split among threads, so the same numbers need as many. Idle ones must not spin.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    with parallel_config("loky", inner_max_num_threads=torch.get_num_threads()):
+        parallel = Parallel(jobs, return_as="generator")
+    return parallel(delayed(_quietly)(task, number % jobs) for number, task in enumerate(tasks))
+
+
+def _quietly(task: Callable[[int], T], worker: int) -> T:
+    with quiet():
+        return task(worker)
 
 
 def launch(job: Callable[[], None], trainer: dict[str, Any]) -> None:
     """Run `job` in one process per device. If one fails, the others are stopped."""
-    count, nodes = len(_devices(trainer)), trainer.get("num_nodes", 1)
-    started = "LOCAL_RANK" in os.environ or int(os.environ.get("SLURM_NTASKS", 1)) > 1
-    if started or count * nodes == 1:
+    if "LOCAL_RANK" in os.environ or _slurm_tasks() > 1 or not is_distributed(trainer):
         return job()
-    if nodes > 1:
+    count = len(_devices(trainer))
+    if trainer.get("num_nodes", 1) > 1:
         raise InputError("On several nodes, start mslight-train with srun or torchrun.")
     errors = torch.multiprocessing.get_context("spawn").SimpleQueue()
     arguments = (job, count, find_free_network_port(), errors)

@@ -1,252 +1,198 @@
-"""The saved model: JSON and safetensors, from which no code is run."""
+"""Saving a model with its preprocessing, and using it on new samples."""
 
-import hashlib
-import json
+import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import dataclass, fields
 from functools import partial
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import safetensors.numpy
-import safetensors.torch
 from safetensors import SafetensorError
 
+from mslight.arguments import convert
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError
-from mslight.evaluate.baselines import Baseline
+from mslight.estimators.base import Estimator, stable_name
+from mslight.estimators.stack import load_estimator, save_estimator
 from mslight.evaluate.metrics import call_columns
-from mslight.evaluate.results import FORMAT, NETWORK, Results
-from mslight.evaluate.shift import TrainingProfile, fingerprints
+from mslight.evaluate.results import FORMAT, Results
+from mslight.evaluate.shift import TrainingProfile
+from mslight.evaluate.splits import Fold
 from mslight.evaluate.threshold import choose_threshold
-from mslight.io.files import plain, sha256, write_json
 from mslight.io.sheet import read_sheet
-from mslight.models.base import Classifier
+from mslight.methods.base import Context
+from mslight.quiet import quiet
 from mslight.study import processes
 from mslight.study.inputs import without_private
-from mslight.study.quiet import quiet
-from mslight.study.recipe import Recipe
+from mslight.study.migrate import from_format_1
+from mslight.study.store import find_class, read_content, write_content
+from mslight.targets import Classes
 
-# The only classes that a model may name, unless the user trusts more. Saved models hold these
-# names: a class that moves needs a migration.
-OWN_CLASSES = (
-    "mslight.datamodules.table.TableDataModule",
-    "mslight.datamodules.barcode.BarcodeDataModule",
-    "mslight.datamodules.gel.GelDataModule",
-    "mslight.datamodules.swath.SwathDataModule",
-    "mslight.datamodules.tma.TMADataModule",
-    "mslight.models.alexnet.BarcodeNet",
-    "mslight.models.encoder_head.EncoderHead",
-    "mslight.models.mlp.MLP",
-    "mslight.models.mlp.IndependentMLP",
-    "mslight.models.mnet.MNet",
+_DAMAGE = (
+    OSError,
+    ValueError,
+    KeyError,
+    TypeError,
+    RuntimeError,
+    SafetensorError,
+    zipfile.BadZipFile,
 )
+
+
+@dataclass(frozen=True)
+class About:
+    """What a saved model says of itself.
+
+    Args:
+        mslight: The version that trained it.
+        simulated: Whether that was on simulated data.
+        name: Its name among the run's models.
+        target: What it predicts.
+        findings: The codes that its run raised.
+        profile: What it knows of its training cohort.
+        scores: The held-out probabilities of the positive class, in ascending order.
+        positive: Which of them belong to that class.
+    """
+
+    mslight: str
+    simulated: bool
+    name: str
+    target: Classes
+    findings: list[str]
+    profile: TrainingProfile
+    scores: np.ndarray
+    positive: np.ndarray
 
 
 def save_model(
     folder: Path,
-    recipe: Recipe,
     data: CohortDataModule,
-    model: Classifier | Baseline,
+    model: Estimator,
     results: Results,
     profile: TrainingProfile,
 ) -> None:
-    folder.mkdir()
-    held_out = results.predictions[results.predictions["model"] == results.lead]
-    scores = held_out[f"p_{data.positive}"].to_numpy()
-    positive = (held_out["label"] == data.positive).to_numpy()
-    options = {k: v for k, v in recipe.data.keywords.items() if k not in data.TRAINING_ONLY}
-    arrays: dict[str, np.ndarray] = {}
-    content = {
-        "format": FORMAT,
-        "mslight": version("mslight"),
-        "simulated": recipe.demo,
-        "name": recipe.save,
-        "classes": data.classes,
-        "positive": data.positive,
-        "findings": [finding.code for finding in results.all_findings],
-        "columns": dict(data.columns or {}),
-        "data": _describe(recipe.data, options),
-        "state": _store_arrays(data.state(), arrays),
-        "profile": _store_arrays(asdict(profile), arrays),
-        "held_out": _store_arrays(
-            {"scores": np.sort(scores), "positive": positive[scores.argsort()]}, arrays
-        ),
-    }
-    if isinstance(model, Classifier):
-        content["model"] = _describe(recipe.model, recipe.model.keywords | data.shapes)
-        weights = {k: v.detach().cpu().contiguous().clone() for k, v in model.state_dict().items()}
-        (folder / "network.safetensors").write_bytes(safetensors.torch.save(weights))
-    else:
-        content["model"] = model.save(folder)
-    (folder / "preprocessing.safetensors").write_bytes(safetensors.numpy.save(arrays))
-    content["files"] = {file.name: sha256(file) for file in sorted(folder.iterdir())}
-    write_json(content | {"checksum": _checksum(plain(content))}, folder / "model.json")
-
-
-def _checksum(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
-def _verify(content: dict[str, Any], folder: Path) -> None:
-    if content.pop("checksum") != _checksum(content):
-        raise ValueError("model.json was changed")
-    for name, digest in content["files"].items():
-        if sha256(folder / name) != digest:
-            raise ValueError(f"{name} was changed")
-
-
-def _profile_of_format_1(content: dict[str, Any]) -> TrainingProfile:
-    if content["classes"] != sorted(content["classes"]):
-        raise ValueError("its classes are out of order")
-    sums, nothing = content["fingerprints"], np.zeros(1)
-    counts = np.array([len(sums)])
-    return TrainingProfile(
-        content["novelty_limit"], fingerprints(sums), nothing[None], counts, nothing, nothing, 1
+    target, settings = data.cohort.target, data.settings
+    held_out = results.samples[results.lead].sort_values(f"p_{target.positive}")
+    about = About(
+        version("mslight"),
+        results.simulated,
+        results.lead,
+        target,
+        [finding.code for finding in results.all_findings],
+        profile,
+        held_out[f"p_{target.positive}"].to_numpy(),
+        (held_out["label"] == target.positive).to_numpy(),
     )
+    lasting = [field.name for field in fields(settings) if field.name not in settings.training_only]
+    content = {
+        "data": stable_name(type(data)),
+        "settings": without_private({name: getattr(settings, name) for name in lasting}),
+        "axes": data.cohort.measured.axes,
+        "preprocessing": data.preprocessing,
+    }
+    write_model(folder, about, content, model)
 
 
-def _describe(factory: partial, options: dict[str, Any]) -> dict[str, Any]:
-    name = f"{factory.func.__module__}.{factory.func.__qualname__}"
-    return {"class": name, "options": without_private(options)}
-
-
-def _store_arrays(content: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """`content` with each array moved to `arrays`, and a reference left in its place."""
-    if isinstance(content, np.ndarray):
-        key = str(len(arrays))
-        arrays[key] = np.array(content, order="C")
-        return {"$array": key}
-    if isinstance(content, dict):
-        return {key: _store_arrays(value, arrays) for key, value in content.items()}
-    if isinstance(content, list | tuple):
-        return [_store_arrays(value, arrays) for value in content]
-    return content
+def write_model(folder: Path, about: About, data: dict[str, Any], model: Estimator) -> None:
+    folder.mkdir()
+    estimator = save_estimator(model, folder, about.name)
+    write_content({"format": FORMAT, "about": about, **data, "estimator": estimator}, folder)
 
 
 def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
     """Open a run's `model` folder. `trust` names classes of your own that it may use."""
-    return SavedModel(Path(folder), trust)
+    folder = Path(folder)
+    folder = folder / "model" if (folder / "model" / "model.json").exists() else folder
+    try:
+        content = read_content(folder, FORMAT)
+        content = from_format_1(content, folder) if content["format"] == 1 else content
+        find = partial(find_class, trusted=trust)
+        kind = find(content["data"])
+        return SavedModel(
+            convert(content["about"], About),
+            kind,
+            content["settings"],
+            convert(content["axes"], kind.Axes),
+            convert(content["preprocessing"], kind.Preprocessing),
+            load_estimator(folder, content["estimator"], find),
+        )
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        cause = " ".join(str(error).split()[:30])
+        raise InputError(
+            f"{folder} is not a whole mslight model ({type(error).__name__}: {cause}). "
+            "Give the model folder of a finished run, with all its files as they were."
+        ) from None
 
 
+@dataclass(frozen=True)
 class SavedModel:
-    def __init__(self, folder: Path, trust: Sequence[str]) -> None:
-        self.folder = folder / "model" if (folder / "model" / "model.json").exists() else folder
-        self.trusted = (*OWN_CLASSES, *trust)
-        try:
-            self._read()
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-            raise InputError(
-                f"{folder} is not a whole mslight model ({type(error).__name__}: {error}). "
-                "Give the model folder of a finished run, with all its files."
-            ) from None
+    """A model with all that it needs to call new samples. `load_model` opens one.
 
-    def _read(self) -> None:
-        text = (self.folder / "model.json").read_text(encoding="utf-8")
-        if (number := json.loads(text)["format"]) > FORMAT:
-            raise InputError(f"{self.folder} has format {number}. Upgrade mslight to open it.")
-        if number > 1 or "checksum" in json.loads(text):
-            _verify(json.loads(text), self.folder)
-        arrays = safetensors.numpy.load_file(self.folder / "preprocessing.safetensors")
-        self.content = content = json.loads(
-            text, object_hook=lambda found: arrays[found["$array"]] if "$array" in found else found
-        )
-        self.profile = (
-            TrainingProfile(**content["profile"]) if number > 1 else _profile_of_format_1(content)
-        )
-        self.name, self.simulated = content["name"], content["simulated"]
-        self.classes, self.positive = content["classes"], content["positive"]
-        self.data_class = self._class(content["data"]["class"])
-        self.network: Classifier | None = None
-        if self.name == NETWORK:
-            kind = self._class(content["model"]["class"])
-            network = kind(**without_private(content["model"]["options"]) | kind.OFFLINE)
-            network.load_state_dict(
-                safetensors.torch.load_file(self.folder / "network.safetensors")
-            )
-            self.network = network
+    Args:
+        about: What it says of itself.
+        data: The DataModule that measures new samples.
+        settings: The `data` keys that it remembers.
+        axes: What they are measured on.
+        preprocessing: As fitted to the training cohort.
+        estimator: The model itself.
+    """
 
-    def _class(self, name: str) -> Any:
-        if name not in self.trusted:
-            raise InputError(
-                f"{self.folder} needs the class {name!r}, which is not part of mslight. "
-                "If it is your own code, allow it with trust=[NAME]."
-            )
-        module, _, attribute = name.rpartition(".")
-        try:
-            return getattr(import_module(module), attribute)
-        except ImportError as error:
-            raise InputError(f"{name} cannot be imported ({error}). Run from its folder.") from None
+    about: About
+    data: type[CohortDataModule]
+    settings: dict[str, Any]
+    axes: Any
+    preprocessing: Any
+    estimator: Estimator
 
     def measure(
         self,
         samples: str | Path,
         accelerator: str = "auto",
         output: Path | None = None,
-        **options: Any,
+        **given: Any,
     ) -> CohortDataModule:
-        """New samples, prepared as in training. `options` are `data` keys, such as `table`."""
+        """New samples, prepared as in training. `given` are `data` keys, such as `table`."""
+        given = {key: value for key, value in given.items() if value is not None}
+        columns = self._columns(samples, given.get("columns") or {})
+        data = self.data(samples, **without_private(self.settings) | given | {"columns": columns})
+        device = processes.device({"accelerator": accelerator, "devices": 1})
+        cohort = data.read(Context("predict", self.about.target, self.axes, output, device))
+        if not len(cohort.study):
+            raise InputError(f"{samples} has only QC injections and blanks. Add the samples.")
+        self.preprocessing.check(cohort.measured)
+        return data.on(cohort, Fold.of(cohort.study[:0], cohort.study), self.preprocessing).but(
+            device=device
+        )
+
+    def _columns(self, samples: str | Path, named: dict[str, str | None]) -> dict[str, str]:
+        """The training sheet's headers, where the new sheet has them too."""
         headers = {header.casefold() for header in read_sheet(samples).frame}
-        remembered = {
-            r: h for r, h in self.content["columns"].items() if str(h).casefold() in headers
-        }
+        trained = (self.settings.get("columns") or {}).items()
+        remembered = {role: h for role, h in trained if h and str(h).casefold() in headers}
         if remembered.get("patient") == "sample" and "patient" in headers:
             del remembered["patient"]  # true of the training cohort, not of this one
-        named = {
-            role: h for role, h in (options.pop("columns", None) or {}).items() if h is not None
-        }
-        given = {key: value for key, value in options.items() if value is not None}
-        saved = without_private(self.content["data"]["options"])
-        try:
-            data = self.data_class(samples=samples, columns=remembered | named, **saved | given)
-        except TypeError as error:
-            raise InputError(f"This model does not take that input: {error}") from None
-        data.classes, data.positive, data.output = self.classes, self.positive, output
-        data.device = processes.device({"accelerator": accelerator, "devices": 1})
-        data.may_lack = self.profile.reliance.any()
-        try:
-            data.restore(self.content["state"])
-        except KeyError as error:
-            raise InputError(
-                f"{self.folder} is not a whole mslight model: {error} is lost."
-            ) from None
-        data.load("predict")
-        if len(self.profile.gaps) == 1:
-            nothing = np.zeros(len(data.features()))
-            self.profile = replace(
-                self.profile, means=nothing[None], gaps=nothing + 1, reliance=nothing
-            )
-        if not len(data.study):
-            raise InputError(f"{samples} has only QC injections and blanks. Add the samples.")
-        return data
+        return remembered | {role: header for role, header in named.items() if header is not None}
 
     def threshold(self, sensitivity: float | None, specificity: float | None) -> float | None:
         """From the training cohort's held-out predictions; never from the new samples."""
         if sensitivity is None and specificity is None:
             return None
-        held_out = self.content["held_out"]
-        return choose_threshold(held_out["scores"], held_out["positive"], sensitivity, specificity)
+        return choose_threshold(self.about.scores, self.about.positive, sensitivity, specificity)
 
     def classify(self, data: CohortDataModule, threshold: float | None = None) -> pd.DataFrame:
-        rows, extra = data.study, dict[str, Any]()
-        if self.network is None:
-            baseline = data.baselines()[self.name].load(self.folder, self.content["model"])
-            probabilities = baseline.predict(rows)
-        else:
-            logits = self.network.to(data.device).logits(data, rows)
-            probabilities = self.network.probabilities(logits)
-            extra = self.network.calls(logits, self.classes)
-        probabilities[self.profile.lacks_too_much(data.missing(rows))] = np.nan
-        calls = call_columns(probabilities, self.classes, self.positive, threshold).assign(**extra)
-        calls.insert(0, "sample", data.sheet.text("sample")[rows])
-        unusual = self.profile.novelty(data.values(rows))
-        return calls.assign(novelty=unusual.round(3), unlike_training=unusual > 1)
+        rows, target, profile = data.fold.test, self.about.target, self.about.profile
+        probabilities = self.estimator.predict(data, rows)
+        probabilities[profile.lacks_too_much(data.prepared.gaps(rows))] = np.nan
+        calls = call_columns(probabilities, target.names, target.positive, threshold)
+        calls = calls.assign(**self.estimator.calls(data, rows))
+        calls.insert(0, "sample", data.cohort.sheet.text("sample")[rows])
+        novelty = profile.novelty(data.prepared.values[rows])
+        return calls.assign(novelty=novelty.round(3), unlike_training=novelty > 1)
 
     def predict(
         self,
@@ -254,9 +200,9 @@ class SavedModel:
         table: str | Path | None = None,
         sensitivity: float | None = None,
         specificity: float | None = None,
-        **options: Any,
+        **given: Any,
     ) -> pd.DataFrame:
         """predictions.csv for a sheet of new samples."""
         threshold = self.threshold(sensitivity, specificity)
         with quiet():
-            return self.classify(self.measure(samples, table=table, **options), threshold)
+            return self.classify(self.measure(samples, table=table, **given), threshold)

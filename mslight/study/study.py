@@ -1,7 +1,6 @@
-"""One training run, from the sheet to the result files."""
+"""One training run: read, measure, split, fit each fold, and score."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,111 +9,80 @@ import numpy as np
 import pandas as pd
 
 from mslight.cache import file_digest
-from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
-from mslight.evaluate import checks
-from mslight.evaluate.baselines import Baseline
+from mslight.estimators.base import Estimator
+from mslight.estimators.training import Logged
+from mslight.evaluate import checks, screening
 from mslight.evaluate.batches import transfer
-from mslight.evaluate.importance import METHODS, importance_table
+from mslight.evaluate.importance import importance_table
 from mslight.evaluate.results import NETWORK, Results
 from mslight.evaluate.shift import TrainingProfile
-from mslight.evaluate.splits import MIN_PATIENTS, Fold, with_validation
-from mslight.io.files import write_csv, write_json
-from mslight.models.base import Classifier
-from mslight.progress import say, track
-from mslight.report.page import write_report
-from mslight.report.terminal import show_results
-from mslight.study import folds as steps
-from mslight.study import processes
-from mslight.study.dashboards import Dashboard, open_dashboard
+from mslight.evaluate.splits import Fold, with_validation
+from mslight.io.files import write_csv
+from mslight.methods.base import Context
+from mslight.progress import rank, say, track
+from mslight.study import folds, processes
+from mslight.study.description import describe_importance, describe_methods
 from mslight.study.inputs import input_paths
-from mslight.study.methods import describe_importance, describe_methods
-from mslight.study.network import fit_network
-from mslight.study.output import FINISHED, RESULTS, Progress, claim, publish
+from mslight.study.output import Progress, own_folder
 from mslight.study.permutation import permuted_auc
-from mslight.study.quiet import quiet
 from mslight.study.recipe import Recipe
 from mslight.study.record import fingerprint, write_record
 from mslight.study.saved import save_model
-from mslight.study.screening import confounders, screen, subgroups
 
-
-def run_study(recipe: Recipe) -> None:
-    """The whole run, in each of the job's processes. Only the first one writes."""
-    first = processes.rank() == 0
-    with quiet(), claim(recipe.output, RESULTS) if first else nullcontext():
-        with open_dashboard(recipe if first else None) as dashboard:
-            study = Study(recipe, dashboard)
-            study.train_networks()
-            if not first:
-                return
-            results = study.finish()
-            dashboard.results(results)
-        show_results(results, recipe.output)
+Task = Callable[[int | None], Any]  # takes its worker's number
 
 
 class Study:
-    def __init__(self, recipe: Recipe, dashboard: Dashboard) -> None:
-        self.recipe, self.dashboard = recipe, dashboard
-        self.data = data = recipe.data()
-        self._check_options()
-        data.device, data.output = processes.device(recipe.trainer), recipe.output
-        data.load()
-        self._check_cohort()
-        data.fit(data.labelled)  # for the checks alone; each fold fits anew
-        self.findings = screen(data) + checks.features_named(recipe.data.keywords.get("features"))
-        self.folds = recipe.cv.split(data.cohort(), recipe.val_size)
-        self.notes = [*data.notes, *recipe.cv.notes]
-        self._check_choices()
-        self.checksums = {
-            str(path): file_digest(path)
-            for path in [*input_paths(recipe.config).values(), *data.input_files()]
-        }
-        first = processes.rank() == 0
-        self.progress = Progress(
-            recipe.output, fingerprint(recipe.config, self.checksums), recipe.resume, first
-        )
+    """Call `fit` in each of the job's processes, then `score` and `write` in the first.
+
+    Args:
+        recipe: What to do.
+        log: Is told a fold's name and what its network logs.
+    """
+
+    def __init__(self, recipe: Recipe, log: Callable[[str, Logged], None]) -> None:
+        self.recipe, self.log, trainer = recipe, log, recipe.training.trainer
+        device, precision = processes.device(trainer), trainer.get("precision", "32-true")
+        cohort = recipe.data.read(Context(output=recipe.output, device=device, precision=precision))
+        screening.refuse_too_few(cohort)
+        whole = recipe.data.on(cohort, Fold.of(cohort.labelled))
+        self.cohort, self.findings = screening.screen(cohort, whole.prepared)
+        self.findings += checks.features_named(getattr(recipe.data.settings, "features", None))
+        self.splits = recipe.cv.split(self.cohort.frame, recipe.val_size)
+        self.notes = [*cohort.measured.notes, *self.splits.notes]
+        self.baselines, self.savable = recipe.choose_baselines(whole), recipe.savable(whole)
+        self._check_choices(whole.prepared.inputs_follow_values)
+        files = [*input_paths(recipe.config).values(), *cohort.measured.files()]
+        self.checksums = {str(path): file_digest(path) for path in files}
+        mark = fingerprint(recipe.config, self.checksums)
+        self.progress = Progress(recipe.output, mark, recipe.resume, writes=rank() == 0)
         self._introduce()
 
-    def _check_options(self) -> None:
-        importance = self.recipe.importance
-        if importance["method"] not in METHODS:
-            raise InputError(f"importance.method is one of {listing(METHODS)}.")
-        if importance["top_ten"] and type(self.data).keep_only is CohortDataModule.keep_only:
+    def _check_choices(self, can_hide_features: bool) -> None:
+        recipe, models = self.recipe, {NETWORK: self.recipe.network(), **self.baselines}
+        if recipe.save not in self.savable:
+            raise InputError(f"save={recipe.save} is not one of {listing(self.savable, 30)}.")
+        if recipe.permutation.model not in models:
+            raise InputError(f"permutation.model is one of {listing(models, 30)}.")
+        if recipe.importance.top_ten and not can_hide_features:
             raise InputError("importance.top_ten needs a table of features. Set it to false.")
-
-    def _check_cohort(self) -> None:
-        counts = self.data.cohort().groupby("label")["patient"].nunique()
-        if few := [c for c in self.data.classes if counts.get(c, 0) < MIN_PATIENTS]:
-            raise InputError(
-                f"{self.data.samples}: too_few_patients: a class needs at least {MIN_PATIENTS} "
-                f"patients, and {listing(f'{c!r} has {counts.get(c, 0)}' for c in few)}. Check "
-                "the labels' spelling, add patients, or choose classes with data.classes=[a,b]."
+        if recipe.cv.jobs > 1 and processes.is_distributed(recipe.training.trainer):
+            raise InputError("cv.jobs gives each fold one device, and DDP all. Choose one of them.")
+        if models[recipe.save].holds_samples():
+            self.notes.append(
+                "The saved model holds the training samples' standardised values. Share it only "
+                "as you would share those."
             )
 
-    def _check_choices(self) -> None:
-        baselines = steps.choose_baselines(self.data, self.recipe.baselines)
-        portable = [NETWORK, *(name for name, baseline in baselines.items() if baseline.portable)]
-        self.savable = portable
-        if self.recipe.save == "svm" or self.recipe.model.keywords.get("direct") == "kernel":
-            self.notes.append("The saved model holds the training samples' standardised values.")
-        if self.recipe.save not in portable:
-            raise InputError(f"save={self.recipe.save} is not one of {listing(portable, 30)}.")
-        if self.recipe.permutation["model"] not in [NETWORK, *baselines]:
-            raise InputError(f"permutation.model is one of {listing([NETWORK, *baselines], 30)}.")
-
-    def _step(self, name: str, compute: Callable[[], Any]) -> Any:
-        done = self.progress.done
-        return done[name] if name in done else self.progress.keep(name, compute())
-
     def _introduce(self) -> None:
-        cohort = self.data.cohort()
-        counts = cohort.groupby("label")["patient"].nunique()
+        frame = self.cohort.frame
+        counts = frame.groupby("label")["patient"].nunique()
         say(
-            f"{'Simulated data: ' if self.recipe.demo else ''}{len(cohort)} samples from "
-            f"{cohort['patient'].nunique()} patients "
+            f"{'Simulated data: ' if self.recipe.demo else ''}{len(frame)} samples from "
+            f"{frame['patient'].nunique()} patients "
             f"({listing(f'{name} {count}' for name, count in counts.items())}). "
-            f"The positive class is {self.data.positive}."
+            f"The positive class is {self.cohort.target.positive}."
         )
         for note in self.notes:
             say(note)
@@ -123,106 +91,133 @@ class Study:
         if self.findings:  # said now, while stopping still saves time
             say(f"! {listing({f.code: f for f in self.findings})}: details follow the scores.")
 
-    def train_networks(self) -> None:
-        """All the work in which every process takes part."""
-        recipe, data = self.recipe, self.data
-        self.networks = []
-        for fold in track(self.folds, "Training networks"):
-            report = partial(self.dashboard.epoch, fold.name)
-            for epoch in self.progress.done.get(f"network-{fold.name}", {}).get("epochs", ()):
-                report(epoch)
-            work = partial(steps.network_fold, recipe, data, fold, report)
-            self.networks.append(self._step(f"network-{fold.name}", work))
-        count = recipe.permutation["count"]
-        shared = recipe.permutation["model"] == NETWORK or processes.rank() == 0
-        self.permuted = [
-            self._step(f"permutation-{n}", partial(permuted_auc, recipe, data, n))
-            for n in track(range(count * shared), "Permuting labels")
-        ]
-        train, val = with_validation(data.cohort(), recipe.val_size, recipe.cv.seed)
-        self.everyone = Fold(train, val, test=train[:0])
-        self.final: Classifier | Baseline
-        for fold in track([self.everyone] * (recipe.save == NETWORK), "Refitting on all samples"):
-            data.use(fold)
-            report = partial(self.dashboard.epoch, fold.name)
-            self.final, _ = fit_network(recipe, data, steps.fold_seed(recipe, fold), report)
+    def _run(self, tasks: dict[str, Task], description: str) -> list[Any]:
+        """Each task's result, from an earlier start of this run if that finished it."""
+        open_tasks = {name: task for name, task in tasks.items() if name not in self.progress.done}
+        results = processes.side_by_side(list(open_tasks.values()), self.recipe.cv.jobs)
+        for name, result in zip(
+            open_tasks, track(results, description, len(open_tasks)), strict=True
+        ):
+            self.progress.keep(name, result)
+        return [self.progress.done[name] for name in tasks]
 
-    def finish(self) -> Results:
-        """Baselines, scores and files."""
-        recipe, data = self.recipe, self.data
-        baselines = [
-            self._step(f"baselines-{f.name}", partial(steps.baseline_fold, recipe, data, f))
-            for f in track(self.folds, "Tuning baselines")
-        ]
-        self.transfer = transfer(data.cohort(), data.classes, partial(steps.quick_fold, data))
-        data.use(self.everyone)
+    def _recording(self, fold: Fold, live: bool) -> dict[str, Any]:
+        checkpoints = self.recipe.output / "checkpoints" / fold.name
+        if rank() == 0 and self.recipe.training.callbacks:
+            checkpoints = own_folder(self.recipe.output, "checkpoints") / fold.name
+        return {
+            "checkpoints": checkpoints,
+            "report": partial(self.log, fold.name) if live else None,
+        }
+
+    def fit(self) -> None:
+        """All the work that every process takes part in, so that none waits long for another."""
+        recipe, cohort = self.recipe, self.cohort
+        steps = {f"network-{fold.name}": fold for fold in self.splits.folds}
+        live = {step: recipe.cv.jobs == 1 and step not in self.progress.done for step in steps}
+        tasks: dict[str, Task] = {
+            step: partial(
+                folds.network_fold, recipe, cohort, fold, **self._recording(fold, live[step])
+            )
+            for step, fold in steps.items()
+        }
+        self.networks = self._run(tasks, "Training networks")
+        for (step, fold), found in zip(steps.items(), self.networks, strict=True):
+            for logged in () if live[step] else found["curves"]:
+                self.log(fold.name, logged)
+        self.permuted = self._permute() if recipe.permutation.model == NETWORK else []
+        train, val = with_validation(cohort.frame, recipe.val_size, recipe.cv.seed)
+        self.whole = recipe.serve(cohort, final := Fold(train, val, test=train[:0]))
+        if recipe.save == NETWORK:
+            network = recipe.network(**self._recording(final, live=True))
+            self.final: Estimator = network.fit(self.whole, recipe.fold_seed(final))
+
+    def _permute(self) -> list[float]:
+        numbers = range(self.recipe.permutation.count)
+        task = partial(permuted_auc, self.recipe, self.cohort)
+        return self._run(
+            {f"permutation-{n}": partial(task, n) for n in numbers}, "Permuting labels"
+        )
+
+    def score(self) -> Results:
+        recipe, cohort, splits = self.recipe, self.cohort, self.splits.folds
+        task = partial(folds.baseline_fold, recipe, cohort)
+        baselines = self._run(
+            {f"baselines-{f.name}": partial(task, f) for f in splits}, "Tuning baselines"
+        )
+        self.permuted = self._permute()
         if recipe.save != NETWORK:
-            seed = steps.fold_seed(recipe, self.everyone)
-            self.final = steps.fit_baseline(data.baselines()[recipe.save], data, seed)
-        parts = zip(self.folds * 2, self.networks + baselines, strict=True)
-        results = self._results(pd.concat([steps.prediction_rows(data, *part) for part in parts]))
-        with publish(recipe.output) as folder:
-            self._write(results, folder)
-        self.progress.finish()
+            self.final = self.baselines[recipe.save].fit(
+                self.whole, recipe.fold_seed(self.whole.fold)
+            )
+        parts = zip(splits * 2, self.networks + baselines, strict=True)
+        predictions = pd.concat(
+            [rows for part in parts for rows in folds.prediction_rows(cohort, *part)]
+        )
+        by_model = pd.factorize(predictions["model"])[0].argsort(kind="stable")
+        results = self._results(predictions.iloc[by_model].reset_index(drop=True))
+        for key in ("validation", "shares"):
+            means = pd.DataFrame([fold[key] for fold in self.networks], dtype=float).mean()
+            results.extras[key] = means.to_dict()
+        if self.permuted:
+            name, permuted = recipe.permutation.model, np.array(self.permuted, float)
+            lower = (permuted < results.auc(name).value - 1e-12).sum()
+            p = 1 - lower / (len(permuted) + 1)
+            results.extras["permutation"] = {"model": name, "p": p, "aucs": permuted}
         return results
+
+    @property
+    def _rankings(self) -> np.ndarray:
+        return np.array([ranking for fold in self.networks for ranking in fold["rankings"]], float)
 
     def _results(self, predictions: pd.DataFrame) -> Results:
-        recipe, data, rows = self.recipe, self.data, self.data.labelled
-        order = pd.factorize(predictions["model"])[0].argsort(kind="stable")
-        rankings = np.array([r for fold in self.networks for r in fold["rankings"]], float)
-        importance = importance_table(
-            data.features(), rankings, data.values(rows), data.labels[rows], data.classes
+        recipe, cohort, shown = self.recipe, self.cohort, self.whole.presentation
+        importance = shown.arrange(
+            importance_table(self._rankings, shown.prepared.values, cohort), cohort
         )
-        importance = data.arrange_importance(importance)
-        results = Results(
-            predictions.iloc[order].reset_index(drop=True),
-            data.cohort(),
-            data.classes,
-            data.positive,
+        model, validation = self.networks[0]["description"], self.splits.description
+        return Results(
+            predictions,
+            cohort.frame,
+            cohort.target.names,
+            cohort.target.positive,
             lead=recipe.save,
-            validation=recipe.cv.describe(),
-            subgroups=subgroups(data),
-            confounders=confounders(data),
-            findings=self.findings + checks.too_few_patients(data.cohort()),
+            validation=validation,
+            subgroups=screening.subgroups(cohort.sheet, recipe.data.settings.covariates),
+            confounders=screening.confounders(cohort.sheet),
+            findings=self.findings + checks.too_few_patients(cohort.frame),
             notes=self.notes,
             simulated=recipe.demo,
-            kind=data.kind,
-            transfer=self.transfer,
-            methods=describe_methods(recipe, data, self.networks[0]["network"]),
-            curves={f.name: n["epochs"] for f, n in zip(self.folds, self.networks, strict=True)},
+            kind=cohort.measured.kind,
+            transfer=transfer(
+                cohort.frame, cohort.target.names, partial(folds.quick_fold, recipe, cohort)
+            ),
+            savable=self.savable,
+            balanced=self.final.balanced,
+            methods=describe_methods(
+                recipe, shown.describe(), model, validation, list(self.baselines)
+            ),
+            curves=[fold["curves"] for fold in self.networks],
             importance=importance,
-            importance_method=describe_importance(recipe),
-            inputs=data.pictures(rows),
-            feature_pictures=data.importance_pictures(importance),
+            importance_method=describe_importance(recipe.importance),
+            inputs=shown.pictures(cohort.labelled),
+            feature_pictures=shown.feature_pictures(importance, cohort),
         )
-        validation = pd.DataFrame([fold["validation"] for fold in self.networks], dtype=float)
-        results.extras["validation"] = validation.mean().to_dict()
-        if recipe.model.keywords.get("direct"):
-            results.extras["gates"] = [fold["gate"] for fold in self.networks]
-        results.extras["savable"] = self.savable
-        if self.permuted:
-            results.extras["permutation"] = self._permutation_test(results)
-        return results
 
-    def _permutation_test(self, results: Results) -> dict[str, Any]:
-        name, permuted = self.recipe.permutation["model"], np.array(self.permuted, float)
-        lower = (permuted < results.auc(name).value - 1e-12).sum()
-        return {"model": name, "p": 1 - lower / (len(permuted) + 1), "aucs": permuted}
-
-    def _write(self, results: Results, folder: Path) -> None:
-        recipe = self.recipe
+    def write(self, results: Results, folder: Path) -> None:
+        """All result files but the report and metrics.json."""
         assert results.importance is not None
-        marked = {"data": "simulated"} if recipe.demo else {}
+        marked = {"data": "simulated"} if self.recipe.demo else {}
         write_csv(results.predictions, folder / "predictions.csv")
-        write_csv(steps.split_rows(self.data, self.folds), folder / "splits.csv")
+        write_csv(folds.split_rows(self.cohort, self.splits.folds), folder / "splits.csv")
         write_csv(results.importance.assign(**marked), folder / "importance.csv")
-        write_record(recipe.config, self.checksums, folder)
-        data, rows = self.data, self.data.labelled
-        distances = np.concatenate([fold["distances"] for fold in self.networks])
-        importance = np.mean([r for fold in self.networks for r in fold["rankings"]], axis=0)
+        write_record(self.recipe.config, self.checksums, folder)
+        prepared, rows = self.whole.prepared, self.cohort.labelled
         profile = TrainingProfile.fit(
-            data.values(rows), data.missing(rows), data.cohort(), importance, distances
+            prepared.values[rows],
+            prepared.gaps(rows),
+            self.cohort.frame,
+            self._rankings.mean(axis=0),
+            np.concatenate([fold["distances"] for fold in self.networks]),
         )
-        save_model(folder / "model", recipe, data, self.final, results, profile)
-        write_report(results, folder)
-        write_json(results.metrics(), folder / FINISHED)
+        save_model(folder / "model", self.whole, self.final, results, profile)

@@ -2,21 +2,54 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from mslight.errors import InputError
-
 LARGEST_LOG = 64  # no log2 of an intensity is larger
 BLUR = 0.25  # standard deviations
-NORMALIZATIONS = ("quotient", "quantile", None)
 FEWEST_TO_NORMALIZE = 30  # in a smaller panel, the typical feature may itself be the signal
 
 
-def is_presence(values: np.ndarray) -> bool:
-    """Whether a table only says which peaks were seen."""
-    return bool((np.isnan(values) | (values == 0) | (values == 1)).all())
+@dataclass(frozen=True)
+class Logarithm:
+    """Brings a table to a log scale.
+
+    Args:
+        scale: What the table holds: intensities, their logs, or only whether a peak was seen.
+        offset: What is added to an intensity first.
+    """
+
+    scale: Literal["linear", "log", "presence"]
+    offset: float = 0.0
+
+    @classmethod
+    def fit(cls, training: np.ndarray, logged: bool | None) -> Self:
+        if logged is None and (np.isnan(training) | (training == 0) | (training == 1)).all():
+            return cls("presence")
+        if _looks_logged(training) if logged is None else logged:
+            return cls("log")
+        # The more zeros, the more of the low range is noise.
+        seen = training[np.isfinite(training)]
+        zeros = (seen <= 0).mean()
+        offset = np.quantile(seen[seen > 0], min(zeros, 0.5)) if 0 < zeros < 1 else 0
+        return cls("linear", float(f"{offset:.1e}"))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        if self.scale != "linear":
+            return np.nan_to_num(values) if self.scale == "presence" else values.copy()
+        shifted = values.clip(0) + self.offset
+        return np.log2(np.where(shifted > 0, shifted, np.nan))
+
+    def undo(self, logs: np.ndarray) -> np.ndarray:
+        return 2**logs - self.offset if self.scale == "linear" else logs
+
+    def gaps(self, values: np.ndarray) -> np.ndarray:
+        """Where nothing was measured."""
+        if self.scale == "presence":
+            return np.zeros(values.shape, bool)
+        return ~(values > 0) if self.scale == "linear" else np.isnan(values)
 
 
 def blurred(statistic: np.ndarray, training: np.ndarray) -> np.ndarray:
@@ -26,7 +59,7 @@ def blurred(statistic: np.ndarray, training: np.ndarray) -> np.ndarray:
     return mean + step * np.round((statistic - mean) / np.where(step > 0, step, 1))
 
 
-def looks_logged(values: np.ndarray) -> bool:
+def _looks_logged(values: np.ndarray) -> bool:
     """Logs are small, and either often negative or all of one size; percentages are skewed."""
     seen = values[np.isfinite(values) & (values != 0)]
     if not len(seen) or np.abs(seen).max() > LARGEST_LOG:
@@ -34,35 +67,27 @@ def looks_logged(values: np.ndarray) -> bool:
     return bool((seen < 0).mean() > 0.01 or np.quantile(seen, 0.99) < 3 * np.median(seen))
 
 
-def log_offset(values: np.ndarray) -> float:
-    """What to add before the log. The more zeros, the more of the low range is noise."""
-    seen = values[np.isfinite(values)]
-    zeros = (seen <= 0).mean()
-    return float(f"{np.quantile(seen[seen > 0], min(zeros, 0.5)):.1e}") if 0 < zeros < 1 else 0.0
-
-
-def to_log(values: np.ndarray, offset: float) -> np.ndarray:
-    shifted = values.clip(0) + offset
-    return np.log2(np.where(shifted > 0, shifted, np.nan))
-
-
 def median(values: np.ndarray, axis: int) -> np.ndarray:
     with warnings.catch_warnings(action="ignore"):  # all missing stays missing
         return np.nanmedian(values, axis=axis)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Normalizer:
-    """Brings each sample, alone, to the level of the training samples, then fills its gaps."""
+    """Brings each sample, alone, to the level of the training samples, then fills its gaps.
+
+    Args:
+        method: `quotient`, `quantile` or None.
+        reference: For quotients each feature's median; for quantiles the mean distribution.
+        fill: (feature,) what a gap gets.
+    """
 
     method: str | None
-    reference: np.ndarray  # quotient: each feature's median; quantile: the mean distribution
+    reference: np.ndarray
     fill: np.ndarray
 
     @classmethod
-    def fit(cls, logs: np.ndarray, method: str | None) -> "Normalizer":
-        if method not in NORMALIZATIONS:
-            raise InputError("data.normalize is quotient, quantile or null.")
+    def fit(cls, logs: np.ndarray, method: str | None) -> Self:
         if method == "quantile":
             reference = np.nanmean(np.nanquantile(logs, np.linspace(0, 1, 1001), axis=1), axis=1)
         else:
@@ -71,13 +96,11 @@ class Normalizer:
             reference[reference <= np.nanmin(logs)] = np.nan
             reference = blurred(reference, logs)
             method = method if np.isfinite(reference).sum() >= FEWEST_TO_NORMALIZE else None
-        fitted = cls(method, reference, np.full(logs.shape[1], np.nan))
         # Missing mostly means too faint to see, so it gets the faintest value that was seen.
         # A gap in a feature that training always had says nothing, so it gets the mean.
-        seen = fitted(logs)
+        seen = cls(method, reference, np.full(logs.shape[1], np.nan))(logs)
         lowest = blurred(np.fmin.reduce(seen, axis=0), seen)
-        fitted.fill = np.where(np.isnan(seen).any(axis=0), lowest, seen.mean(axis=0))
-        return fitted
+        return cls(method, reference, np.where(np.isnan(seen).any(axis=0), lowest, seen.mean(0)))
 
     def __call__(self, logs: np.ndarray) -> np.ndarray:
         if self.method == "quotient":

@@ -1,17 +1,16 @@
-import inspect
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-import yaml
 from hydra import compose, initialize_config_dir
-from hydra.utils import get_object
 from omegaconf import OmegaConf
 
 from mslight.commands.app import CONF
-from mslight.commands.build import build_recipe, factory
+from mslight.commands.build import build_recipe
+from mslight.evaluate.splits import Fixed, Holdout, KFold, LeaveBatchOut
+from mslight.methods.table.measure import TableSettings
 
 
 def choices(group):
@@ -25,26 +24,18 @@ def composed(*words):
 
 @pytest.mark.parametrize("experiment", choices("experiment"))
 def test_every_preset_takes_every_cv(experiment):
-    for cv in ("kfold", "holdout", "batch", "fixed"):
-        recipe = build_recipe(composed(f"experiment={experiment}", f"cv={cv}"), None)
-        assert (
-            recipe.cv
-            == factory(yaml.safe_load((CONF / f"cv/{cv}.yaml").read_text()) | {"seed": 0}, "cv")()
+    schemes = {"kfold": KFold, "holdout": Holdout, "batch": LeaveBatchOut, "fixed": Fixed}
+    for cv, scheme in schemes.items():
+        recipe = build_recipe(
+            composed(f"experiment={experiment}", f"cv={cv}", "data.samples=s.csv")
         )
+        assert recipe.cv == scheme(seed=0)
 
 
-@pytest.mark.parametrize(
-    "experiment, group, choice",
-    [("barcode", "data", "barcode"), ("gel", "data", "gel"), ("tma", "data", "tma"),
-     ("swath", "data", "swath"), ("gel", "model", "mlp"), ("barcode", "model", "alexnet")],
-)  # fmt: skip
-def test_the_config_and_the_class_have_the_same_defaults(experiment, group, choice):
-    node = composed(f"experiment={experiment}", f"{group}={choice}")[group]
-    for kind in get_object(node["_target_"]).__mro__:
-        for name, parameter in inspect.signature(kind.__init__).parameters.items():
-            if name in node and name != "columns" and parameter.default is not parameter.empty:
-                default = parameter.default
-                assert node[name] == (list(default) if isinstance(default, tuple) else default)
+def test_a_default_is_written_in_its_class_alone():
+    node = composed("experiment=barcode")["data"]
+    assert node["qc_cv"] == TableSettings.qc_cv
+    assert not any("qc_cv" in file.read_text() for file in CONF.glob("data/*.yaml"))
 
 
 @pytest.mark.parametrize(
@@ -56,8 +47,8 @@ def test_the_papers_sweeps_give_distinct_valid_jobs(command, monkeypatch, experi
     seen = set()
 
     def note(job, trainer):
-        recipe = build_recipe(*job.args)
-        seen.add(repr([recipe.data.keywords, recipe.model.keywords]))
+        recipe = build_recipe(job.args[0])
+        seen.add(repr([recipe.data.settings, recipe.model.keywords]))
 
     monkeypatch.setattr("mslight.study.processes.launch", note)
     Path("samples.csv").write_text("sample,patient,label\na,a,x\nb,b,y\n")
@@ -78,10 +69,10 @@ def test_the_papers_sweeps_give_distinct_valid_jobs(command, monkeypatch, experi
         ("data.markers=[CA125]", "no column 'CA125'"),
         ("baselines=[knn]", "no baseline knn"),
         ("demo=true", "cannot take data.samples"),
-        ("val_size=20%", "val_size=20% is of the wrong type"),
-        ("importance.top_ten=5", "importance.top_ten=5 is of the wrong type"),
-        ("data.coeluting=3", "data.coeluting=3 is of the wrong type"),
-        ("data.qc_cv=30%", "data.qc_cv=30% is of the wrong type"),
+        ("val_size=20%", "val_size=20% is not valid"),
+        ("importance.top_ten=5", "importance.top_ten=5 is not valid"),
+        ("data.coeluting=3", "data.coeluting=3 is not valid"),
+        ("data.qc_cv=30%", "data.qc_cv=30% is not valid"),
         ("data.exclude=[peak_1x]", "data.exclude names peak_1x"),
         ("cv=fixed", "split column"),
     ],

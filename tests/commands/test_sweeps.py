@@ -33,6 +33,7 @@ def test_launchers_give_each_job_a_folder(command, quick, launcher):
 def test_optuna_picks_by_validation_patients(command, quick):
     words = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "output=search"]
     words += ["model.direct=null", "model.lr=tag(log,interval(1e-5,1e-1))"]
+    words += ["data.batch_size=int(interval(8,32))"]
     status, said = command("mslight-train", "-m", *quick(*words))
     assert status == 2 and "one fixed test set" in said
     assert command("mslight-train", "-m", *quick(*words, "cv=holdout"))[0] == 0

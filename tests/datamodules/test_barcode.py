@@ -8,11 +8,9 @@ from mslight.datamodules.barcode import BarcodeDataModule
 from mslight.methods.barcode.layout import grid_shape
 
 
-def fitted(folder, **options):
-    data = BarcodeDataModule(samples=folder / "samples.csv", **options)
-    data.load()
-    data.fit(data.labelled)
-    return data
+@pytest.fixture
+def barcodes(fitted):
+    return lambda folder, **options: fitted(BarcodeDataModule(folder / "samples.csv", **options))
 
 
 def people(count):
@@ -24,22 +22,25 @@ def test_the_papers_grid():
     assert grid_shape(1712) == (41, 42)
 
 
-def test_cells_follow_time_and_strong_peaks_are_dark(serum):
-    data = fitted(serum, table=serum / "peaks.csv", layout="time")
+def test_cells_follow_time_and_strong_peaks_are_dark(serum, barcodes):
+    data = barcodes(serum, table=serum / "peaks.csv", layout="time")
     by_time = np.argsort(pd.read_csv(serum / "peaks.csv")["row retention time"].to_numpy())
-    cells = data.inputs(data.labelled[:1])[0, 0].ravel()
-    assert np.corrcoef(cells[:60], data.values(data.labelled[:1])[0, by_time])[0, 1] < -0.95
+    cells = data.prepared.inputs(data.cohort.labelled[:1])[0, 0].ravel()
+    assert np.corrcoef(cells[:60], data.prepared.values[0, by_time])[0, 1] < -0.95
     assert (cells[60:] == 1).all()
 
 
-def test_markers_take_red_and_green_away(serum):
-    data = fitted(serum, table=serum / "peaks.csv", markers=["marker_a", "marker_b"])
-    spare, sheet = data.inputs(data.labelled)[:, :, -1, -1], pd.read_csv(serum / "samples.csv")
+def test_markers_take_red_and_green_away(serum, barcodes):
+    data = barcodes(serum, table=serum / "peaks.csv", markers=["marker_a", "marker_b"])
+    spare, sheet = (
+        data.prepared.inputs(data.cohort.labelled)[:, :, -1, -1],
+        pd.read_csv(serum / "samples.csv"),
+    )
     assert spare[:, 0].argmin() == sheet["marker_a"].argmax()
     assert spare[:, 1].argmin() == sheet["marker_b"].argmax() and (spare[:, 2] == 1).all()
 
 
-def test_each_filter_drops_its_planted_peak(tmp_path):
+def test_each_filter_drops_its_planted_peak(tmp_path, barcodes):
     rng = np.random.default_rng(0)
     sheet = people(28).assign(role=["sample"] * 22 + ["qc"] * 4 + ["blank"] * 2)
     table = pd.DataFrame(rng.lognormal(10, 0.4, (6, 28)), columns=sheet["sample"])
@@ -53,20 +54,23 @@ def test_each_filter_drops_its_planted_peak(tmp_path):
     table.insert(0, "peak", ["parent", "isotope", "unsteady", "in_blank", "faint", "bystander"])
     sheet.to_csv(tmp_path / "samples.csv", index=False)
     table.to_csv(tmp_path / "peaks.csv", index=False)
-    data = fitted(tmp_path, table=tmp_path / "peaks.csv")
-    assert list(data.features()["feature"][data.kept]) == ["parent", "bystander"]
+    data = barcodes(tmp_path, table=tmp_path / "peaks.csv")
+    assert list(data.cohort.measured.features["feature"][data.preprocessing.kept]) == [
+        "parent",
+        "bystander",
+    ]
 
 
-def test_the_ratio_to_qc_removes_a_batch_effect(serum):
+def test_the_ratio_to_qc_removes_a_batch_effect(serum, barcodes):
     def gap(qc_ratio):
-        data = fitted(serum, table=serum / "peaks.csv", qc_ratio=qc_ratio)
-        values = pd.DataFrame(data.values(data.labelled)).groupby(data.batches[data.labelled])
+        data = barcodes(serum, table=serum / "peaks.csv", qc_ratio=qc_ratio)
+        values = pd.DataFrame(data.prepared.values).groupby(data.cohort.frame["batch"])
         return values.mean().diff().abs().mean(axis=None)
 
     assert gap(True) < 0.6 * gap(False)
 
 
-def test_peak_lists_are_matched_through_an_internal_standard(tmp_path):
+def test_peak_lists_are_matched_through_an_internal_standard(tmp_path, barcodes):
     rng = np.random.default_rng(0)
     mz, time = np.r_[400.0, rng.uniform(500, 1500, 30)], np.r_[2.0, np.linspace(3, 20, 30)]
     areas, sheet = rng.lognormal(10, 1, (8, 31)), people(8)
@@ -74,10 +78,10 @@ def test_peak_lists_are_matched_through_an_internal_standard(tmp_path):
         seen = {"m/z": mz * rng.normal(1, 2e-4), "RT": time + rng.uniform(-1.5, 1.5), "Area": area}
         pd.DataFrame(seen).sample(frac=1).to_csv(tmp_path / f"{sample}.csv", index=False)
     sheet.assign(file=sheet["sample"] + ".csv").to_csv(tmp_path / "samples.csv", index=False)
-    data = fitted(tmp_path, standard=[400.0, 2.0])
-    np.testing.assert_allclose(data.raw_values(data.labelled), areas)
+    data = barcodes(tmp_path, standard=[400.0, 2.0])
+    np.testing.assert_allclose(data.cohort.measured.table, areas)
     with pytest.raises(InputError, match="no peak near the internal standard"):
-        fitted(tmp_path, standard=[300.0, 2.0])
+        barcodes(tmp_path, standard=[300.0, 2.0])
 
 
 def test_prepare_draws_barcodes_without_labels(command, serum, tmp_path):
@@ -92,8 +96,7 @@ def test_a_workbook_that_is_sheet_and_table(shared):
     book = shared / "exports/one_workbook.xlsx"
     columns = {"sample": "SampleID", "label": "Class", "patient": "sample"}
     with pytest.raises(InputError, match="data.features"):
-        BarcodeDataModule(samples=book, table=book, columns=columns).load()
+        BarcodeDataModule(samples=book, table=book, columns=columns).read()
     data = BarcodeDataModule(samples=book, table=book, columns=columns, features="M*")
-    data.load()
     expected = pd.read_excel(book).query("SampleType == 'Sample'").filter(regex=r"^M\d")
-    np.testing.assert_allclose(data.raw_values(data.labelled), expected)
+    np.testing.assert_allclose(data.read().measured.table, expected)

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 import mslight
 from mslight.datamodules.gel import GelDataModule
+from mslight.methods.base import Context
 from mslight.methods.gel.simulate import simulate_gel
 
 
@@ -31,6 +32,10 @@ def test_scans_are_classified_and_the_planted_spots_named(scans, quick, tmp_path
     assert (cdist(truth[["x", "y"]], top[["x", "y"]]).min(axis=1) < 4).sum() >= 8
     calls = mslight.load_model(tmp_path / "model").predict(scans / "new.csv")
     assert calls["predicted"].tolist() == ["control", "case"]
+    saved = mslight.load_model(tmp_path / "model").axes.reference.image
+    scan = mslight.read_gel(scans / "simulated_001.tif")
+    grain = [np.diff(image, 4).ravel() for image in (saved, scan)]  # the scan's own noise
+    assert np.corrcoef(grain)[0, 1] < 0.8
     assert b"simulated_0" not in (tmp_path / "model/model.json").read_bytes()
 
 
@@ -42,9 +47,9 @@ def test_prepare_writes_a_table_that_training_accepts(scans, command, tmp_path):
         (tmp_path / "check" / f).exists() for f in gels["overlay"]
     )
     data = GelDataModule(samples=scans / "new.csv", table="check/spots.csv")
-    data.load("prepare")
-    assert list(data.annotations) == ["x", "y"]
-    assert np.nansum(data.raw, axis=1) == pytest.approx([100, 100], abs=10)
+    spots = data.read(Context("prepare")).measured
+    assert list(spots.axes.annotations) == ["x", "y"]
+    assert np.nansum(spots.table, axis=1) == pytest.approx([100, 100], abs=10)
 
 
 def test_a_gel_that_does_not_align_is_named(scans, tmp_path):
@@ -54,4 +59,4 @@ def test_a_gel_that_does_not_align_is_named(scans, tmp_path):
         folder / "simulated_003.tif", tifffile.imread(scans / "simulated_003.tif")[::-1]
     )
     with pytest.raises(mslight.InputError, match=r"^\S+simulated_003.tif does not align"):
-        GelDataModule(samples=folder / "samples.csv").load()
+        GelDataModule(samples=folder / "samples.csv").read()

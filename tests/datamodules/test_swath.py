@@ -12,16 +12,14 @@ import pandas as pd
 import pytest
 import timm
 import torch
-from pytorch_lightning import Trainer
 
 import mslight
 from mslight import InputError
 from mslight.cache import Cache
-from mslight.datamodules import swath_runs
 from mslight.datamodules.swath import SwathDataModule
+from mslight.methods.swath import cached
 from mslight.methods.swath.simulate import count_planted, simulate_swath
-from mslight.models.encoder import FrozenEncoder
-from mslight.models.encoder_head import EncoderHead
+from mslight.networks.encoder import FrozenEncoder
 
 SIMULATION = {"windows": 2, "cycles": 80, "peptides": 300, "fold_change": 3.0}
 ENCODER = {"encoder": "test_resnet", "pretrained": False, "pixels": 32, "grid": [2, 2]}
@@ -105,7 +103,7 @@ def test_a_moved_model_calls_raw_files_offline(cohort, run, tmp_path, fresh_cach
         timm, "create_model", lambda n, **o: fetched.extend([n] * o["pretrained"]) or create(n, **o)
     )
     model = mslight.load_model(tmp_path / "moved")
-    model.content["data"]["options"]["pretrained"] = True
+    model.settings["pretrained"] = True
     calls, new = model.predict(cohort / "new.csv"), pd.read_csv(cohort / "new.csv")
     assert list(calls["predicted"]) == list(new["label"])
     assert not fetched and calls["unlike_training"].sum() <= 1
@@ -129,19 +127,6 @@ def test_the_published_recipe_with_a_table_and_a_classical_head(cohort, tmp_path
     assert len(calls) == 8 and calls["p_case"].between(0, 1).all() and calls["p_case"].std() > 0
 
 
-@pytest.mark.parametrize("hidden", [None, 4])
-def test_a_plain_trainer_fits_the_head_and_leaves_the_encoder(cohort, run, tmp_path, hidden):
-    data = data_module(cohort / "train.csv")
-    data.setup()
-    before = {key: value.copy() for key, value in data.encoder.state().items()}
-    model = EncoderHead(hidden, **data.shapes)
-    Trainer(max_epochs=2, barebones=True, default_root_dir=tmp_path).fit(model, datamodule=data)
-    data.encoder(np.ones((2, 32, 32), np.float32), torch.device("cpu"))
-    assert model.last.weight.any()
-    assert any("running_mean" in key for key in before)
-    np.testing.assert_equal(data.encoder.state(), before)
-
-
 def test_two_jobs_encode_each_run_once_and_a_third_reads_nothing(
     few, tmp_path, fresh_cache, encoded, monkeypatch
 ):
@@ -150,22 +135,23 @@ def test_two_jobs_encode_each_run_once_and_a_third_reads_nothing(
     torch.save(timm.create_model("test_resnet").state_dict(), weights)
     jobs = [data_module(sheet, weights=weights) for _ in range(3)]
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(SwathDataModule.load, jobs[:2]))
+        first, _ = pool.map(SwathDataModule.read, jobs[:2])
     for name in ("ProcessPoolExecutor", "open_run", "find_shifts"):
-        monkeypatch.delattr(swath_runs, name)
-    jobs[2].load()
+        monkeypatch.delattr(cached, name)
+    third = jobs[2].read()
     assert len(encoded) == len(few)
-    np.testing.assert_array_equal(jobs[0].vectors, jobs[2].vectors)
+    np.testing.assert_array_equal(
+        first.measured.vectors(range(4)), third.measured.vectors(range(4))
+    )
 
 
 def test_the_cache_goes_by_content(few, run, tmp_path, encoded):
     copy = Path(shutil.copy(few[0], tmp_path / "copy.mzML"))
     data = data_module(sheet_of([copy, *few[1:]], tmp_path))
-    data.load()
+    data.read()
     assert not encoded
     shutil.copy(few[1], copy)
-    data.load()
-    np.testing.assert_array_equal(data.vectors[0], data.vectors[1])
+    np.testing.assert_array_equal(*data.read().measured.vectors([0, 1]))
 
 
 def test_bad_runs_are_all_listed_once_the_others_are_cached(few, tmp_path, fresh_cache):
@@ -173,7 +159,7 @@ def test_bad_runs_are_all_listed_once_the_others_are_cached(few, tmp_path, fresh
     (tmp_path / "text.mzML").write_text("not a run")
     files = [tmp_path / "cut.mzML", *few[:2], tmp_path / "text.mzML"]
     with pytest.raises(InputError, match="2 of 4 files") as error:
-        data_module(sheet_of(files, tmp_path), keep_images=False).load()
+        data_module(sheet_of(files, tmp_path), keep_images=False).read()
     assert "cut.mzML" in str(error.value) and "text.mzML" in str(error.value)
     kinds = sorted(entry.parent.name for entry in fresh_cache.glob("*/*.npz"))
     assert kinds == ["run-vectors"] * 2 + ["run-views"] * 2
@@ -191,7 +177,7 @@ def test_a_run_of_another_scheme_is_refused_by_name(few, run, tmp_path, old, new
     odd = tmp_path / "odd.mzML"
     odd.write_text(few[0].read_text().replace(old, new))
     with pytest.raises(InputError, match=f"odd.mzML has .*{cause}") as error:
-        data_module(sheet_of([odd, *few[1:]], tmp_path)).load()
+        data_module(sheet_of([odd, *few[1:]], tmp_path)).read()
     assert few[1].name not in str(error.value)
     with pytest.raises(InputError, match=f"training runs:\n.*odd.mzML has .*{cause}"):
         mslight.load_model(run.output).predict(sheet_of([odd], tmp_path))
@@ -200,16 +186,13 @@ def test_a_run_of_another_scheme_is_refused_by_name(few, run, tmp_path, old, new
 def test_disk_space_is_checked_first(few, tmp_path, fresh_cache, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1_000_000))
     with pytest.raises(InputError, match="keep_images=false"):
-        data_module(sheet_of(few, tmp_path)).load()
+        data_module(sheet_of(few, tmp_path)).read()
     assert not list(fresh_cache.glob("*/*.npz"))
 
 
-def test_prepare_draws_every_run_without_labels(few, run, tmp_path):
+def test_prepare_draws_every_run_without_labels(few, run, fitted, tmp_path):
     pd.DataFrame({"sample": ["a/b", "=1"], "file": few[:2]}).to_csv(tmp_path / "s.csv", index=False)
-    data = data_module(tmp_path / "s.csv")
-    data.load("prepare")
-    data.fit(data.study)
-    data.export(tmp_path)
+    fitted(data_module(tmp_path / "s.csv"), "prepare").presentation.export(tmp_path, np.arange(2))
     runs = pd.read_csv(tmp_path / "runs.csv")
     assert [(tmp_path / picture).stat().st_size > 10_000 for picture in runs["picture"]] == [
         True

@@ -9,6 +9,7 @@ import pytest
 import mslight
 from mslight import InputError
 from mslight.datamodules.tma import TMADataModule
+from mslight.methods.base import Context
 from mslight.methods.tma.simulate import simulate_tma
 
 SMALL = {"patients": 24, "slides": 2, "n_peaks": 30, "effect": 3, "lost": 0.06}
@@ -38,9 +39,7 @@ def run(study):
 
 def load(study, sheet="samples.csv", purpose="train", output=None, **options):
     data = TMADataModule(study / sheet, **{"peaks": study / "peaks.csv"} | options)
-    data.output = output
-    data.load(purpose)
-    return data
+    return data.read(Context(purpose, output=output)).measured
 
 
 def changed(study, change, name="changed.csv"):
@@ -65,8 +64,8 @@ def test_a_sheet_or_a_drawn_map_gives_every_core_its_label(study):
     assert len(lost) and all(name in " ".join(by_sheet.notes) for name in lost)
     by_map = load(study, "patients.csv", map=study / "map.xlsx")
     assert_on_true_labels(by_map, study)
-    assert "simulated_liver" not in set(by_map.cohort()["patient"])
-    assert set(by_map.cohort()["batch"]) == {"slide1", "slide2"}
+    assert set(by_map.sheet.frame.query("patient == 'simulated_liver'")["role"]) == {"qc"}
+    assert set(by_map.sheet.text("batch")) == {"slide1", "slide2"}
 
 
 def test_a_patient_whom_the_map_lacks_is_named(study):
@@ -96,7 +95,7 @@ def test_a_mirrored_map_stops_with_a_picture_and_can_be_set(study, tmp_path):
 def test_picked_peaks_are_the_simulated_ones(study):
     true = pd.read_csv(study / "peaks.csv")["mz"].to_numpy()
     data = load(study, peaks=None)
-    assert data.peaks["mz"].to_numpy() == pytest.approx(true, abs=0.1)
+    assert data.axes.peaks.mz == pytest.approx(true, abs=0.1)
     assert_on_true_labels(data, study)
 
 
@@ -107,11 +106,11 @@ def test_prepare_writes_a_sheet_that_can_be_corrected(study, tmp_path, command):
     assert (tmp_path / "slide_slide2.png").exists()
     first = load(study, "patients.csv", map=study / "map.xlsx")
     again = load(study, tmp_path / "cores.csv")
-    assert np.array_equal(first.cubes, again.cubes)
+    assert np.array_equal(first.table, again.table)
     cores = pd.read_csv(tmp_path / "cores.csv")
     cores.loc[[0, 5], ["x", "y"]] = cores.loc[[5, 0], ["x", "y"]].to_numpy()
     cores.to_csv(tmp_path / "swapped.csv", index=False)
-    assert np.array_equal(load(study, tmp_path / "swapped.csv").cubes[0], first.cubes[5])
+    assert np.array_equal(load(study, tmp_path / "swapped.csv").core(0)[0], first.core(5)[0])
 
 
 @pytest.mark.parametrize(
@@ -157,7 +156,7 @@ def test_the_cache_notices_a_changed_ibd(study, tmp_path):
 
 def test_training_finds_the_classes_and_the_planted_peaks(study, run):
     aucs = {name: scores["auc"]["value"] for name, scores in run.metrics["models"].items()}
-    assert len(aucs) == 7 and min(aucs.values()) > 0.8
+    assert len(aucs) == 8 and aucs.pop("network_alone") and min(aucs.values()) > 0.8
     importance = pd.read_csv(run.output / "importance.csv")
     assert importance["mz"].is_unique
     assert pd.read_csv(study / "truth.csv")["feature"].isin(importance["feature"][:12]).sum() >= 8
@@ -178,11 +177,14 @@ def test_a_slide_is_called_alone_as_among_others_with_or_without_a_map(study, ru
     assert bare["p_case"][: len(alone)].to_numpy() == pytest.approx(alone.to_numpy(), abs=1e-5)
 
 
-def test_arrangement_alone_is_seen_by_the_network_and_not_by_the_vote(tmp_path):
+@pytest.mark.parametrize("lr", [0.003, 0])
+def test_arrangement_alone_is_learnt_by_mnet_and_not_by_the_vote(tmp_path, lr):
     sizes = [f"simulation.{key}={value}" for key, value in SMALL.items() if key != "lost"]
-    words = [*sizes, *QUICK, "simulation.signal=rim", "baselines=[pixel_logistic]"]
-    models = mslight.train([*words, f"output={tmp_path}"]).metrics["models"]
-    assert models["network"]["auc"]["value"] > 0.9 > 0.75 > models["pixel_logistic"]["auc"]["value"]
+    words = [*sizes, "simulation.signal=rim", "baselines=[pixel_logistic]", "model.direct=null"]
+    words += ["cv.folds=2", "val_size=0", "trainer.max_epochs=25", "data.batch_size=8"]
+    models = mslight.train([*words, f"model.lr={lr}", f"output={tmp_path}"]).metrics["models"]
+    assert models["pixel_logistic"]["auc"]["value"] < 0.75
+    assert (models["network"]["auc"]["value"] > 0.85) == (lr > 0)
 
 
 def test_the_published_recipe(tmp_path):

@@ -8,16 +8,17 @@ from mslight.datamodules.table import TableDataModule
 from mslight.evaluate import checks
 from mslight.evaluate.confounding import batch_confounded
 from mslight.evaluate.duplicates import duplicate_samples
-from mslight.study.screening import screen
+from mslight.evaluate.screening import screen
+from mslight.evaluate.splits import Fold
 
 
 def findings(folder, **options):
     data = TableDataModule(
         samples=folder / "samples.csv", table=next(folder.glob("table.*")), **options
     )
-    data.load()
-    data.fit(data.labelled)
-    return {finding.code: finding.message for finding in screen(data)}
+    whole = data.read()
+    prepared = data.on(whole, Fold.of(whole.labelled)).prepared
+    return {finding.code: finding.message for finding in screen(whole, prepared)[1]}
 
 
 @pytest.mark.parametrize(

@@ -24,21 +24,26 @@ def cohorts(draw):
 
 @given(cohorts(), st.integers(0, 99))
 def test_a_patient_is_on_one_side_of_every_split(cohort, seed):
-    for scheme in KFold(seed, 4, 2), Holdout(seed, 0.3, 2), LeaveBatchOut(seed), Fixed(seed):
-        for fold in scheme.split(cohort, 0.2):
+    for scheme in (
+        KFold(seed=seed, folds=4, repeats=2),
+        Holdout(seed=seed, repeats=2),
+        LeaveBatchOut(seed=seed),
+        Fixed(seed=seed),
+    ):
+        for fold in scheme.split(cohort, 0.2).folds:
             parts = [set(cohort["group"][rows]) for rows in (fold.train, fold.val, fold.test)]
             assert all(parts) and sum(map(len, parts)) == len(set().union(*parts))
             assert set(cohort["label"][fold.train]) == set(cohort["label"])
-            labels, groups = (cohort[c][fold.known].to_numpy() for c in ("label", "group"))
+            labels, groups = (cohort[c][fold.training].to_numpy() for c in ("label", "group"))
             for fit, held in inner_folds(labels, groups, 3, seed):
                 assert not set(groups[fit]) & set(groups[held])
 
 
 @given(cohorts(), st.integers(0, 99))
 def test_kfold_tests_each_sample_once_whatever_the_row_order(cohort, seed):
-    folds = KFold(seed, 5, 1).split(cohort, 0.2)
+    folds = KFold(seed=seed).split(cohort, 0.2).folds
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(cohort.index)
-    again = KFold(seed, 5, 1).split(cohort.sample(frac=1, random_state=0), 0.2)
+    again = KFold(seed=seed).split(cohort.sample(frac=1, random_state=0), 0.2).folds
     assert [set(fold.test) for fold in again] == [set(fold.test) for fold in folds]
 
 
@@ -55,12 +60,12 @@ def small():
 
 
 def test_few_patients_give_fewer_folds_and_say_so():
-    scheme = KFold(0, 5, 1)
-    assert len(scheme.split(small(), 0.2)) == 3
-    assert "3 folds instead of 5" in scheme.notes[0]
+    splits = KFold(seed=0).split(small(), 0.2)
+    assert len(splits.folds) == 3
+    assert "3 folds instead of 5" in splits.notes[0]
 
 
 def test_a_fixed_split_may_not_cut_a_patient():
     cohort = small().assign(patient=[0, 0, 1, 2, 3, 4, 5, 6], split=["test"] + ["train"] * 7)
     with pytest.raises(InputError, match="on both sides"):
-        Fixed(0).split(cohort, 0.2)
+        Fixed(seed=0).split(cohort, 0.2)

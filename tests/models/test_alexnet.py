@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import timm
 import torch
 import torchvision
 from pytorch_lightning import Trainer
@@ -30,19 +31,39 @@ def test_a_frozen_backbone_stays_as_it_was_and_runs_once(data):
     model = BarcodeNet("resnet18", size=32, **data.shapes)
     before = {name: value.clone() for name, value in model.state_dict().items()}
     images = []
-    model.backbone.conv1.register_forward_hook(lambda _, x, y: images.append(len(y)))
+    model.reader.backbone.conv1.register_forward_hook(lambda _, x, y: images.append(len(y)))
     trainer = fit(model, data, epochs=3)
     changed = {k for k, value in model.state_dict().items() if not torch.equal(value, before[k])}
-    assert changed == {"last.weight", "last.bias"} and sum(images) == len(data.fold.known)
-    assert before["backbone.bn1.running_mean"].any()  # pretrained
+    assert changed == {"last.weight", "last.bias"} and sum(images) == len(data.fold.training)
+    assert before["reader.backbone.bn1.running_mean"].any()  # pretrained
     assert torch.cat(trainer.predict(model, datamodule=data)).shape == (len(data.fold.test), 2)
 
 
 def test_fine_tuning_trains_every_layer(data):
     model = BarcodeNet(pretrained=False, frozen=False, size=64, optimizer="sgd", **data.shapes)
-    before = model.backbone.features[0].weight.clone()
+    before = model.reader.backbone.features[0].weight.clone()
     fit(model, data, epochs=1)
-    assert not torch.equal(before, model.backbone.features[0].weight)
+    assert not torch.equal(before, model.reader.backbone.features[0].weight)
+
+
+@pytest.mark.parametrize("backbone", ["alexnet", "test_resnet"])
+def test_on_a_grid_every_parameter_gets_a_gradient(backbone):
+    options = {"pretrained": False, "frozen": False, "size": 64, "grid": 2}
+    model = BarcodeNet(backbone, **options, n_classes=2, input_shape=[3, 5, 5])
+    model(torch.rand(2, 3, 5, 5)).sum().backward()
+    assert all(parameter.grad is not None for parameter in model.parameters())
+
+
+def test_a_fixed_size_backbone_and_weights_without_counters(tmp_path):
+    shapes = {"n_classes": 2, "input_shape": [3, 5, 5]}
+    assert BarcodeNet("test_vit", pretrained=False, **shapes)(torch.rand(1, 3, 5, 5)).shape == (
+        1,
+        2,
+    )
+    state = timm.create_model("test_resnet").state_dict()
+    torch.save({k: v for k, v in state.items() if "tracked" not in k}, tmp_path / "weights.pt")
+    model = BarcodeNet("test_resnet", weights=tmp_path / "weights.pt", **shapes)
+    assert torch.equal(model.reader.backbone.conv1.weight, state["conv1.weight"])
 
 
 def test_the_published_recipe_with_weights_from_a_file(quick, serum, tmp_path):
@@ -52,7 +73,7 @@ def test_the_published_recipe_with_weights_from_a_file(quick, serum, tmp_path):
     run = mslight.train(quick("experiment=barcode_paper", *words, f"output={tmp_path}/run"))
     (tmp_path / "alexnet.pt").unlink()
     saved = load_file(run.output / "model/network.safetensors")
-    assert torch.equal(saved["backbone.features.0.weight"], weights["features.0.weight"])
+    assert torch.equal(saved["reader.backbone.features.0.weight"], weights["features.0.weight"])
     calls = mslight.load_model(run.output / "model").predict(
         serum / "samples.csv", serum / "peaks.csv"
     )

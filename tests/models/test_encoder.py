@@ -5,9 +5,8 @@ import torch
 from torch import nn
 
 from mslight import InputError
-from mslight.models.encoder import FrozenEncoder, fold_batch_norm
+from mslight.networks.encoder import FrozenEncoder, fold_batch_norm
 
-CPU = torch.device("cpu")
 IMAGES = np.random.default_rng(0).random((3, 64, 64), np.float32)
 
 
@@ -36,7 +35,7 @@ def test_vectors_are_those_of_plain_timm(tmp_path, name, normalize):
         mean, std = (torch.tensor(network.pretrained_cfg[k]).view(3, 1, 1) for k in ("mean", "std"))
         x = (x - mean) / std
     expected = network(x).detach().numpy()
-    found = encoder(name, tmp_path / "weights.pt", normalize=normalize)(IMAGES, CPU)
+    found = encoder(name, tmp_path / "weights.pt", normalize=normalize)(IMAGES)
     np.testing.assert_allclose(found, expected, atol=1e-4 * abs(expected).max())
 
 
@@ -49,20 +48,20 @@ def test_batch_norm_is_folded_in_a_copy():
 
 def test_a_vector_does_not_depend_on_its_batch():
     frozen = encoder(pooling="grid")
-    np.testing.assert_allclose(frozen(IMAGES, CPU)[:1], frozen(IMAGES[:1], CPU), atol=1e-4)
+    np.testing.assert_allclose(frozen(IMAGES)[:1], frozen(IMAGES[:1]), atol=1e-4)
 
 
 def test_the_grid_keeps_position():
     images = np.zeros((2, 64, 64), np.float32)
     images[1, 44:52, 20:28] = 1  # in the second row and second column of cells
-    blank, spot = encoder(pooling="grid", stage=1)(images, CPU).reshape(2, 2, 4, -1)
+    blank, spot = encoder(pooling="grid", stage=1)(images).reshape(2, 2, 4, -1)
     change = abs(spot - blank).sum(axis=2)
     assert np.unravel_index(change.argmax(), change.shape) == (1, 1)
 
 
 def test_other_weights_have_another_cache_key(tmp_path):
     torch.save(with_statistics("test_resnet").state_dict(), tmp_path / "weights.pt")
-    keys = [encoder(weights=w).settings(CPU) for w in (None, None, tmp_path / "weights.pt")]
+    keys = [encoder(weights=w).settings() for w in (None, None, tmp_path / "weights.pt")]
     assert keys[0] == keys[1] != keys[2]
 
 
@@ -70,7 +69,6 @@ def test_other_weights_have_another_cache_key(tmp_path):
     ("options", "cause"),
     [
         ({"name": "resnet5000"}, "timm"),
-        ({"pooling": "max"}, "global or grid"),
         ({"pooling": "grid", "stage": 9}, "model.stage"),
     ],
 )

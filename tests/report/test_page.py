@@ -29,7 +29,7 @@ def test_the_page_is_whole_on_its_own(trained, tmp_path):
     links = [link for _, _, link, _ in page.iterlinks()]
     assert all(link.startswith("data:image/png") for link in links)
     assert len(links) == len(list(trained.output.glob("figures/*.png"))) >= 9
-    for words in ("sex: F", "day2", "Covariates alone", "3-fold", "direct path"):
+    for words in ("sex: F", "day2", "Covariates alone", "3-fold", "ridge regressions", "AdamW"):
         assert words in page.text_content()
 
 

@@ -70,6 +70,7 @@ def test_tensorboard(quick, tmp_path):
     assert len(events.Scalars("repeat0_fold0/val_loss")) == 2
     brier = run.metrics["models"]["network"]["brier"]["value"]
     assert events.Scalars("test/network/brier")[0].value == pytest.approx(brier)
+    assert set(events.Tags()["images"]) == {"roc", "confusion"}
 
 
 def test_csv(trained):

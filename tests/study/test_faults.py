@@ -14,8 +14,8 @@ import pytest
 
 import mslight
 from mslight.cache import Cache
+from mslight.quiet import quiet
 from mslight.study.output import claim
-from mslight.study.quiet import quiet
 
 COVARIATES = "data.covariates=[age,sex]"  # as `trained` has
 
@@ -48,7 +48,7 @@ def test_a_full_disk_leaves_no_result_and_can_be_resumed(quick, trained, command
         patch.setattr("matplotlib.figure.Figure.savefig", full)
         status, said = command("mslight-train", *words)
     assert status == 2 and "No space left" in said
-    assert {file.name for file in Path("run").iterdir()} == {".progress", "logs"}
+    assert {file.name for file in Path("run").iterdir()} == {".progress", "logs", "checkpoints"}
     assert command("mslight-train", *words, "resume=true")[0] == 0
     assert same_results(Path("run"), trained)
 

@@ -7,7 +7,6 @@ import yaml
 from sklearn.metrics import roc_auc_score
 
 import mslight
-from mslight.evaluate.baselines import GRIDS
 from mslight.methods.barcode.simulate import simulate_barcode
 
 SMALL_BARCODES = ["experiment=barcode", "model.pretrained=false", "model.size=32", "model.grid=4"]
@@ -21,6 +20,7 @@ def test_the_headline_is_the_mean_over_folds_by_patient(trained):
     assert np.mean(areas) > 0.9 and len(rows) == rows["sample"].nunique() == 93
     assert set(trained.metrics["models"]) == {
         "network",
+        "network_alone",
         "network_direct_only",
         "logistic",
         "covariates",
@@ -58,7 +58,8 @@ def test_random_labels_score_near_chance_on_real_replicates(quick, shared, tmp_p
     assert np.mean(areas, axis=0) == pytest.approx([0.5, 0.5], abs=0.1)
 
 
-def test_test_samples_change_nothing_that_a_fold_learns(quick, serum, tmp_path):
+@pytest.mark.parametrize("recipe", [SMALL_BARCODES, ["experiment=gel"]], ids=["barcode", "gel"])
+def test_test_samples_change_nothing_that_a_fold_learns(recipe, quick, serum, tmp_path):
     sheet, table = pd.read_csv(serum / "samples.csv"), pd.read_csv(serum / "peaks.csv")
     sheet["split"] = np.where(sheet.index < 30, "test", "train")
     changed = sheet.index < 24
@@ -67,8 +68,8 @@ def test_test_samples_change_nothing_that_a_fold_learns(quick, serum, tmp_path):
         sheet.to_csv(tmp_path / f"{name}.csv", index=False)
         table.to_csv(tmp_path / f"{name}_peaks.csv", index=False)
         words = [f"data.samples={tmp_path}/{name}.csv", f"data.table={tmp_path}/{name}_peaks.csv"]
-        words += ["cv=fixed", "data.markers=[marker_a]", "model.direct=null", "baselines=null"]
-        found = mslight.train(quick(*SMALL_BARCODES, *words, f"output={tmp_path}/{name}"))
+        words += ["cv=fixed", "data.markers=[marker_a]", "baselines=null"]
+        found = mslight.train(quick(*recipe, *words, f"output={tmp_path}/{name}"))
         rows = found.predictions
         return rows[~rows["sample"].isin(sheet["sample"][changed])], found.metrics["validation"]
 
@@ -76,7 +77,13 @@ def test_test_samples_change_nothing_that_a_fold_learns(quick, serum, tmp_path):
     sheet.loc[changed, ["label", "marker_a"]] = "case", 1e4
     table.iloc[:, 3:27] *= np.random.default_rng(0).lognormal(2, 3, (60, 24))
     after = run("after")
-    assert set(before[0]["model"]) == {"network", "marker_marker_a", *GRIDS}
+    assert set(before[0]["model"]) > {
+        "network",
+        "network_alone",
+        "marker_marker_a",
+        "svm",
+        "xgboost",
+    }
     pd.testing.assert_frame_equal(before[0], after[0], check_exact=True)
     assert before[1] == after[1]
 

@@ -19,7 +19,6 @@ from mslight.methods.matching import nearest_values, shared_places
 from mslight.progress import map_files
 
 VERSION = 1  # of what is cached
-MEASURES = ("relative_volume", "volume", "density", "area")
 SAME_SPOT = 1.5  # spot sizes
 AVERAGED = 16  # gels, at most
 PREVIEW = 700  # pixels on the long side

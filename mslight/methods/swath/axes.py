@@ -65,13 +65,13 @@ class RunAxes:
 
     def describe(self, aligned: bool) -> str:
         windows = sum(channel.level > 1 for channel in self.channels)
-        timing = "aligned in time to the most typical run" if aligned else "not aligned in time"
+        timing = "aligned in time to their mean" if aligned else "not aligned in time"
         return (
             f"Each run was binned into images of {self.size[0]} times by {self.size[1]} m/z "
             f"({self.mz_range[0]:g}-{self.mz_range[1]:g}): {len(self.channels) - windows} for MS1 "
             f"and {windows} for isolation windows. The images were {timing}, and the areas of "
             f"{len(self.peaks):,} peaks of their mean were corrected for sensitivity, logged "
-            "and standardised; these are the values. The window scheme, the typical run and the "
+            "and standardised; these are the values. The window scheme, the mean run and the "
             "peak list were fixed once for the cohort, without labels."
         )
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from mslight.cohort import Cohort
 from mslight.errors import listing
 from mslight.methods.swath.axes import RunAxes
 from mslight.methods.swath.views import RunSummary
@@ -45,7 +46,7 @@ def run_table(runs: Sequence[RunSummary], shifts: np.ndarray) -> pd.DataFrame:
 
 
 def merge_coeluting(
-    importance: pd.DataFrame, axes: RunAxes, values: np.ndarray, labels: np.ndarray
+    importance: pd.DataFrame, axes: RunAxes, values: np.ndarray, cohort: Cohort
 ) -> pd.DataFrame:
     """One row for the peaks of a window that elute together and rise and fall together.
 
@@ -53,7 +54,7 @@ def merge_coeluting(
     """
     index = pd.Index(axes.features["feature"]).get_indexer(importance["feature"][:MERGED])
     channel, apex = axes.peaks[index, 0], axes.apex[index]
-    centred = values[:, index]
+    centred, labels = values[np.ix_(cohort.labelled, index)], cohort.labels[cohort.labelled]
     for label in set(labels):  # Any two markers correlate through the class; that does not count.
         centred[labels == label] -= centred[labels == label].mean(axis=0)
     centred /= np.linalg.norm(centred, axis=0) + 1e-9

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from mslight.transforms.scaling import Scaling
-
 FOOT = 0.45  # a peak ends at this share of its height, on the square-root scale
 LONGEST = 12  # rows to either side of the apex
 BLOCKS = 8  # stretches of the gradient, each with a sensitivity of its own
@@ -45,13 +43,19 @@ def peak_areas(images: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     return areas
 
 
-@dataclass
+@dataclass(frozen=True)
 class PeakLevels:
-    """Logs peak areas, and takes out each run's sensitivity as it drifts along the gradient."""
+    """Logs peak areas, and takes out each run's sensitivity as it drifts along the gradient.
 
-    strong: np.ndarray  # the peaks that gauge it, in order of time
-    usual: np.ndarray  # their log areas in the training runs
-    floor: float  # the log flattens below this area, where there is mostly noise
+    Args:
+        strong: The peaks that gauge it, in order of time.
+        usual: Their log areas in the training runs.
+        floor: The log flattens below this area, where there is mostly noise.
+    """
+
+    strong: np.ndarray
+    usual: np.ndarray
+    floor: float
 
     @classmethod
     def fit(cls, areas: np.ndarray, apex: np.ndarray) -> "PeakLevels":
@@ -75,11 +79,3 @@ class PeakLevels:
             gain = np.interp(apex, times, [np.median(ratios[b]) for b in blocks]) if blocks else 0
             logs[row] = np.log1p(run / np.exp(gain) / self.floor)
         return logs
-
-
-def soft_scaling(training: np.ndarray) -> Scaling:
-    """z-scores, damped where the spread is small: empty parts of an image must not be blown up."""
-    mean, spread = training.mean(axis=0), training.std(axis=0)
-    varies = spread > 1e-5 * np.abs(mean)
-    damping = 0.5 * np.median(spread[varies]) if varies.any() else 0
-    return Scaling(mean, np.where(varies, np.hypot(spread, damping), np.inf).astype(np.float32))

@@ -7,19 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from mslight.cache import Cache
 from mslight.errors import InputError, listing
-from mslight.io.imzml import find_ibd
 from mslight.io.sheet import Sheet
 from mslight.io.tma_map import grid_places, map_cells
-from mslight.methods.imaging.peak_picking import mean_spectrum
-from mslight.methods.imaging.slides import divisor, read_slide
-from mslight.methods.imaging.tissue import MIN_PIXELS, core_masks, cut_core, tissue_image
+from mslight.methods.imaging.slides import divisor
+from mslight.methods.imaging.study import cached_slide
+from mslight.methods.imaging.tissue import MIN_PIXELS, core_masks, cut_core
 from mslight.methods.tma.cores import estimate_diameter, find_centres
 from mslight.methods.tma.grid import fit_grid
 from mslight.methods.tma.map_fit import MapMismatch, fit_map
-
-VERSION = 1
 
 
 @dataclass
@@ -42,27 +38,6 @@ class Survey:
     def binning(self, diameter: float) -> int:
         """How many pixels a side become one, for cores to be about `diameter` wide."""
         return max(1, round(self.diameter / diameter))
-
-
-def cached_mean_spectrum(path: Path, **settings: Any) -> dict[str, np.ndarray]:
-    files, key = [path, find_ibd(path)], settings | {"version": VERSION}
-    return Cache().arrays("spectra", files, key, lambda: mean_spectrum(path, **settings))
-
-
-def cached_slide(path: Path, settings: dict[str, Any]) -> dict[str, np.ndarray]:
-    """The fields of `read_slide`, not normalised, and `tissue`."""
-
-    def read() -> dict[str, np.ndarray]:
-        slide = read_slide(path, normalize=None, **settings)
-        if not slide.cube.any():
-            raise InputError(
-                f"{path} has no signal at any of the peaks (m/z {slide.mz.min():g} to "
-                f"{slide.mz.max():g}). Check the peak list, data.tolerance and data.unit."
-            )
-        arrays = {name: np.asarray(value) for name, value in vars(slide).items()}
-        return arrays | {"tissue": tissue_image(slide.cube, slide.measured)}
-
-    return Cache().arrays("slides", [path, find_ibd(path)], settings | {"version": VERSION}, read)
 
 
 def survey_slide(

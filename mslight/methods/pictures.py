@@ -1,15 +1,22 @@
 """Pictures of any table of standardised values."""
 
 import numpy as np
+from sklearn.decomposition import PCA
 
 from mslight.figure import Picture, colour, shorten, subplots
 
 
 def sample_map(values: np.ndarray, labels: np.ndarray, batches: np.ndarray) -> Picture:
-    centred = values - values.mean(axis=0)
-    variances, directions = np.linalg.eigh(np.pad(centred @ centred.T, (0, 1)))
-    points = (directions * np.sqrt(variances.clip(0)))[:-1, :-3:-1]
-    shares = variances[:-3:-1] / (variances.sum() or 1)
+    # A margin of zeros, so that one sample or one feature still has two components.
+    padded = (
+        np.pad(values, [(0, max(0, 2 - size)) for size in values.shape])
+        if min(values.shape) < 2
+        else values
+    )
+    pca = PCA(2, random_state=0)
+    with np.errstate(invalid="ignore"):
+        points = pca.fit_transform(padded)[: len(values)]
+    shares = np.nan_to_num(pca.explained_variance_ratio_)
     panels = {"Class": labels} | ({"Batch": batches} if len(set(batches)) > 1 else {})
     figure, axes = subplots(1, len(panels), (5 * len(panels), 3.8))
     for axis, (title, names) in zip(np.atleast_1d(axes), panels.items(), strict=True):

@@ -5,9 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import safetensors.torch
-import timm
 import torch
-import torchvision
 from safetensors import SafetensorError
 from torch import nn
 
@@ -19,17 +17,27 @@ def load_backbone(name: str, pretrained: bool, weights: str | Path | None = None
     network = _create(name, pretrained=False)
     if weights is not None or pretrained:
         state = _pretrained(name) if weights is None else _read(Path(weights))
-        wanted = network.state_dict()
+        # Only training reads BatchNorm's counter, and files converted from elsewhere lack it.
+        wanted = {k: v for k, v in network.state_dict().items() if "num_batches_tracked" not in k}
         if unfit := [k for k in wanted if k not in state or state[k].shape != wanted[k].shape]:
             raise InputError(
                 f"{weights} does not hold weights for {name}: {listing(unfit, 3)} are missing or "
                 "of another shape. Give a state dict saved from that network."
             )
-        network.load_state_dict({key: state[key] for key in wanted})
+        network.load_state_dict({key: state[key] for key in wanted}, strict=False)
     return network
 
 
+def fixed_size(network: nn.Module) -> int | None:
+    """The one side in pixels that a network such as a vision transformer takes."""
+    config = getattr(network, "pretrained_cfg", {})
+    return config["input_size"][-1] if config.get("fixed_input_size") else None
+
+
 def _create(name: str, pretrained: bool) -> nn.Module:
+    import timm  # takes seconds, which a model without a backbone is spared
+    import torchvision
+
     if name == "alexnet":
         network = torchvision.models.alexnet()
         if pretrained:

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-import torch
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
@@ -21,7 +20,6 @@ from mslight.methods.swath.alignment import find_shifts, fingerprint, warp
 from mslight.methods.swath.channels import assign_channels
 from mslight.methods.swath.peaks import find_peaks, peak_areas
 from mslight.methods.swath.views import PROFILE_CELLS, STEPS, profile_of, read_views
-from mslight.models.encoder import FrozenEncoder
 from mslight.progress import map_files, track
 
 VERSION = 1  # raise it when the numbers in a cache entry would change
@@ -30,17 +28,36 @@ WORKING_MEMORY = 4e9  # bytes of images being made at once
 PROFILE = ("profile", "top")  # the views that make a profile
 
 
+class Encoder(Protocol):
+    """Turns a run's images (channel, pixels, pixels) into vectors (channel, width)."""
+
+    pixels: int
+    normalize: bool  # whether it takes logs in 0..1, or raw intensities
+
+    def settings(self) -> dict[str, Any]:
+        """All that decides the vectors, for the cache."""
+
+    def state(self) -> Arrays: ...
+
+    def __call__(self, images: np.ndarray) -> np.ndarray: ...
+
+
 class CachedRuns:
+    """Reads each run's views from the cache as they are asked for.
+
+    Args:
+        files: A run for each row.
+        settings: The arguments of `rasterize`.
+    """
+
     def __init__(self, files: Sequence[Path], settings: dict[str, Any]) -> None:
-        """`settings` are the arguments of `rasterize`."""
-        self.files, self.settings = list(files), settings | {"version": VERSION}
+        self.files = list(files)
+        self.settings: dict[str, Any] = settings | {"version": VERSION}
         self.cache = Cache()
-        self._encoding = threading.Lock()
 
     def read(
         self,
-        encoder: FrozenEncoder | None,
-        device: torch.device,
+        encoder: Encoder | None,
         keep_images: bool | None,
         jobs: int | None,
     ) -> None:
@@ -53,7 +70,7 @@ class CachedRuns:
         )
         if encoder:
             log = {"log": encoder.normalize}
-            self._encoded = kinds["run-vectors"] = self.settings | encoder.settings(device) | log
+            self._encoded = kinds["run-vectors"] = self.settings | encoder.settings() | log
         missing = [
             file
             for file in files
@@ -68,7 +85,7 @@ class CachedRuns:
         # Jobs that share the cache go in different orders, and so share out the work.
         random.SystemRandom().shuffle(missing)
         with ProcessPoolExecutor(min(jobs, len(missing))) as pool:
-            fill = partial(self._fill, pool, encoder, device, keep)
+            fill = partial(self._fill, pool, encoder, threading.Lock(), keep)
             map_files(fill, missing, "Reading runs", jobs + 1, threads=True)
 
     def _channels(self, files: list[Path]) -> int:
@@ -88,16 +105,16 @@ class CachedRuns:
             )
 
     def _fill(
-        self, pool: Any, encoder: FrozenEncoder | None, device: torch.device, keep: bool, file: Path
+        self, pool: Any, encoder: Encoder | None, encoding: Any, keep: bool, file: Path
     ) -> None:
         def read(pixels: int | None = None, log: bool = True) -> Any:
             return pool.submit(read_views, file, self.settings, keep, pixels, log).result()
 
-        def encode(encoder: FrozenEncoder) -> Arrays:
+        def encode(encoder: Encoder) -> Arrays:
             views, images = read(encoder.pixels, encoder.normalize)
             self.cache.arrays("run-views", [file], self.settings, lambda: views)
-            with self._encoding:
-                return {"vectors": encoder(images, device)}
+            with encoding:
+                return {"vectors": encoder(images)}
 
         if encoder:
             self.cache.arrays("run-vectors", [file], self._encoded, partial(encode, encoder))

@@ -14,17 +14,21 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from mslight.errors import InputError
-from mslight.models.backbones import load_backbone
+from mslight.networks.backbones import fixed_size, load_backbone
 
 GRID_MAPS = 32  # feature maps kept for each cell of the grid
+_HALVES: dict[str, Any] = {"16": torch.float16, "bf16": torch.bfloat16}
 BATCH_PIXELS = {"cpu": 2 * 224**2, "cuda": 128 * 224**2}  # a CPU is fastest within its cache
 
 
 class FrozenEncoder:
     """Not a Module, so no optimiser or `train()` can reach its weights or its BatchNorm.
 
-    `pooling="global"` gives the last pooled layer. `"grid"` averages an early `stage` over a
-    `grid` of (time, m/z) cells, which keeps position, and mixes its maps down to `GRID_MAPS`.
+    Args:
+        name, pretrained, weights, pooling, grid, stage, pixels: As `EncoderSettings` explains them.
+        normalize: Whether the images are logs in 0..1, which get the network's own normalisation.
+        device: Where it runs.
+        precision: Lightning's name. It runs in 16 bits only if that says so.
     """
 
     def __init__(
@@ -37,9 +41,9 @@ class FrozenEncoder:
         stage: int,
         pixels: int | None,
         normalize: bool,
+        device: str = "cpu",
+        precision: str = "32-true",
     ) -> None:
-        if pooling not in ("global", "grid") or np.shape(grid) != (2,) or min(grid) < 1:
-            raise InputError("model.pooling is global or grid, and model.grid is [rows,columns].")
         with torch.random.fork_rng(devices=[]):  # Untrained weights too are the same each time.
             torch.manual_seed(0)
             self.network: Any = load_backbone(name, pretrained, weights).eval()
@@ -48,7 +52,7 @@ class FrozenEncoder:
             raise InputError(f"model.encoder={name} is not a timm model. See timm.list_models().")
         self.name, self.pooling, self.grid, self.stage = name, pooling, (grid[0], grid[1]), stage
         self.normalize, self.trained = normalize, pretrained or weights is not None
-        self.pixels: int = pixels or self._timm_config["input_size"][-1]
+        self.pixels: int = fixed_size(self.network) or pixels or self._timm_config["input_size"][-1]
         try:
             self.network.requires_grad_(False)
             probe = torch.zeros(1, 3, self.pixels, self.pixels)
@@ -60,7 +64,10 @@ class FrozenEncoder:
             ) from None
         mixed = (maps.shape[1], GRID_MAPS) if pooling == "grid" else (0, 0)
         self.mix = torch.randn(mixed, generator=torch.Generator().manual_seed(0))
-        self._runners: dict[torch.device, nn.Module] = {}
+        self.cells = self.grid if pooling == "grid" else (1, 1)
+        self.device = torch.device(device)
+        # Raw intensities overflow 16 bits.
+        self.half = normalize and _HALVES.get(str(precision).split("-")[0], False)
 
     def describe(self) -> str:
         origin = "pretrained" if self.trained else "randomly initialised"
@@ -84,24 +91,26 @@ class FrozenEncoder:
             digest.update(value.tobytes())
         return digest.hexdigest()
 
-    def settings(self, device: torch.device) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         """All that decides the vectors, for the cache."""
         place = [self.grid, self.stage] if self.pooling == "grid" else []
-        return {"encoder": [self.name, self._digest, self.pixels, self._halves(device), *place]}
+        return {
+            "encoder": [self.name, self._digest, self.pixels, self.half and str(self.half), *place]
+        }
 
-    def _halves(self, device: torch.device) -> bool:
-        return device.type == "cuda" and self.normalize  # Raw intensities overflow 16 bits.
+    @cached_property
+    def _runner(self) -> nn.Module:
+        folded = fold_batch_norm(self.network, self.pixels)
+        return folded.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.no_grad()
-    def __call__(self, images: np.ndarray, device: torch.device) -> np.ndarray:
+    def __call__(self, images: np.ndarray) -> np.ndarray:
         """(image, pixels, pixels) to float32 (image, width); a grid flattens as (cell, map)."""
-        if device not in self._runners:
-            folded = fold_batch_norm(self.network, self.pixels)
-            self._runners[device] = folded.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        device = self.device
         batches = torch.from_numpy(images).split(
             max(1, BATCH_PIXELS[device.type] // self.pixels**2)
         )
-        vectors = [self._encode(self._runners[device], batch.to(device)) for batch in batches]
+        vectors = [self._encode(self._runner, batch.to(device)) for batch in batches]
         found = torch.cat(vectors).cpu().numpy()
         if not np.isfinite(found).all():
             raise InputError(f"{self.name} overflows on these images. Choose another encoder.")
@@ -114,7 +123,7 @@ class FrozenEncoder:
             mean, std = (x.new_tensor(scale[key]).view(-1, 1, 1) for key in ("mean", "std"))
             x = (x - mean) / std
         x = x.contiguous(memory_format=torch.channels_last)
-        with torch.autocast(x.device.type, torch.float16, enabled=self._halves(x.device)):
+        with torch.autocast(x.device.type, self.half or None, enabled=bool(self.half)):
             found = self._forward(network, x)
         if self.pooling == "global":
             return found.float()

@@ -1,0 +1,1 @@
+# Trains for all epochs, and keeps no checkpoint.

@@ -1,0 +1,59 @@
+"""What training and prediction do, from start to end, once their cheap checks have passed."""
+
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from mslight.commands.build import build, build_recipe
+from mslight.io.files import write_json
+from mslight.progress import rank
+from mslight.quiet import quiet
+from mslight.report.dashboards import log_epoch, log_results, open_dashboard
+from mslight.report.page import write_report
+from mslight.report.terminal import show_prediction, show_results
+from mslight.study.output import FINISHED, RESULTS, claim, publish
+from mslight.study.predict import predict_cohort
+from mslight.study.saved import load_model
+from mslight.study.study import Study
+
+
+def train(config: dict[str, Any], sweep: Path | None) -> None:
+    """Runs in each of the job's processes. Only the first one scores and writes."""
+    recipe, first = build_recipe(config), rank() == 0
+    make_logger = (
+        build(config["logger"], _partial_=True) if first and config.get("logger") else None
+    )
+    with (
+        quiet(),
+        claim(recipe.output, RESULTS) if first else nullcontext(),
+        open_dashboard(make_logger, config, sweep) as logger,
+    ):
+        study = Study(recipe, partial(log_epoch, logger))
+        study.fit()
+        if not first:
+            return
+        results = study.score()
+        with publish(recipe.output) as folder:
+            study.write(results, folder)
+            write_report(results, folder)
+            write_json(results.metrics(), folder / FINISHED)
+        study.progress.finish()
+        log_results(logger, results, recipe.output)
+    show_results(results, recipe.output)
+
+
+def predict(config: dict[str, Any]) -> None:
+    output = Path(config["output"])
+    with quiet(), claim(output, ["predictions.csv", FINISHED]):
+        model = load_model(str(config["model"]), config["trust"])
+        threshold = model.threshold(config["sensitivity"], config["specificity"])
+        data = model.measure(accelerator=config["accelerator"], output=output, **config["data"])
+        prediction = predict_cohort(model, data, threshold)
+        with publish(output) as folder:
+            prediction.write(folder)
+            data.presentation.export_calls(folder, prediction.calls)
+            if prediction.results:
+                write_report(prediction.results, folder)
+            write_json(prediction.metrics(), folder / FINISHED)
+    show_prediction(prediction, output)

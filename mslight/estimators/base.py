@@ -1,0 +1,86 @@
+"""What the study asks of any model, be it a network, a classical one or a stack."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from mslight.datamodules.base import CohortDataModule
+from mslight.targets import balanced_weights
+from mslight.transforms.scaling import chunks
+
+Attribution = Literal["integrated_gradients", "sensitivity"]
+Finder = Callable[[str], Any]  # from the name that a saved model gives a class, to the class
+
+
+class Estimator:
+    """Estimators are dataclasses that `fit` leaves as they were, so folds share no state."""
+
+    balanced = True  # whether its probabilities assume that the classes are equally common
+
+    def fit(self, data: CohortDataModule, seed: int) -> Self:
+        """A copy that has learnt from the training part of the fold that `data` serves."""
+        raise NotImplementedError
+
+    def predict(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        """Probabilities (row, class)."""
+        raise NotImplementedError
+
+    def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
+        """Once fitted: probabilities for the training part, each from an inner fold."""
+        raise NotImplementedError
+
+    def explain(
+        self, data: CohortDataModule, rows: np.ndarray, labels: np.ndarray, method: Attribution
+    ) -> np.ndarray:
+        """(row, feature), for the log-odds of each row's class in `labels` against the others.
+
+        integrated_gradients: how far the feature moves them, from the mean training input.
+        sensitivity: their derivative with respect to the feature.
+        """
+        raise NotImplementedError
+
+    def calls(self, data: CohortDataModule, rows: np.ndarray) -> dict[str, list[str]]:
+        """Further columns for predictions.csv."""
+        return {}
+
+    def describe(self) -> str:
+        """A phrase for the report's methods."""
+        return type(self).__name__
+
+    def holds_samples(self) -> bool:
+        """Whether the training samples' values could be read from what `save` writes."""
+        return False
+
+    def save(self, folder: Path, name: str) -> dict[str, Any]:
+        """Write any files, named after `name`, and return the rest: JSON types and arrays."""
+        raise NotImplementedError
+
+    @classmethod
+    def load(cls, folder: Path, saved: dict[str, Any], find: Finder) -> Self:
+        raise NotImplementedError
+
+
+def stable_name(kind: type) -> str:
+    """mslight's own classes go by their name alone, so that they are free to move."""
+    own = kind.__module__.partition(".")[0] == "mslight"
+    return kind.__name__ if own else f"{kind.__module__}.{kind.__qualname__}"
+
+
+def against_the_rest(scores: Any) -> Any:
+    """Along the last axis, each class's score less the mean of the others'."""
+    count = scores.shape[-1]
+    return (scores - scores.mean(-1)[..., None]) * count / (count - 1)
+
+
+def importance(
+    estimator: Estimator, data: CohortDataModule, rows: np.ndarray, method: Attribution
+) -> np.ndarray:
+    """(feature,): the mean over `rows`, with each class counting equally."""
+    labels, total = data.cohort.labels[rows], np.zeros(data.prepared.values.shape[1])
+    weights = balanced_weights(labels) / len(rows)
+    for part in chunks(np.arange(len(rows)), 256):
+        found = estimator.explain(data, rows[part], labels[part], method)
+        total += weights[part] @ (np.abs(found) if method == "sensitivity" else found)
+    return total

@@ -1,0 +1,129 @@
+"""A Lightning model as an estimator."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from captum.attr import IntegratedGradients, Saliency
+from pytorch_lightning.callbacks import EarlyStopping
+
+from mslight.datamodules.base import CohortDataModule
+from mslight.estimators.base import Attribution, Estimator, Finder, against_the_rest, stable_name
+from mslight.estimators.training import Logged, Training
+from mslight.evaluate.splits import Fold, inner_folds, with_validation
+from mslight.models.base import Classifier
+from mslight.transforms.scaling import chunks
+
+INNER_FOLDS = 3
+MOST_FOR_ORIGIN = 256  # training samples whose mean input attributions start from
+
+
+@dataclass(frozen=True)
+class Network(Estimator):
+    """Trains a fresh model for each fit.
+
+    Args:
+        make: Builds the model from the data's shapes.
+        training: How it is trained.
+        model: The trained model.
+        curves: What its training logged.
+    """
+
+    make: partial[Classifier]
+    training: Training = field(default_factory=Training)
+    model: Classifier | Any = None
+    curves: list[Logged] = field(default_factory=list)
+
+    def fit(self, data: CohortDataModule, seed: int) -> Self:
+        torch.manual_seed(seed)
+        model = self.make(**data.shapes)
+        curves = self.training.fit(model, data.but(), validates=len(data.fold.val) > 0)
+        return replace(self, model=model.float().eval(), curves=curves)
+
+    @property
+    def balanced(self) -> bool:  # type: ignore[override]
+        return self.model.balanced
+
+    @property
+    def unrecorded(self) -> Self:
+        """For a fit that is only a step on the way, which leaves no curves or checkpoint."""
+        return replace(self, training=replace(self.training, checkpoints=None, report=None))
+
+    @torch.no_grad()
+    def _logits(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        """float64, in which confident predictions do not tie."""
+        model, parts = self.model.to(data.device), chunks(rows, data.settings.batch_size)
+        return torch.cat([model(self._inputs(data, part)) for part in parts]).cpu().double().numpy()
+
+    def _inputs(self, data: CohortDataModule, rows: np.ndarray) -> torch.Tensor:
+        return torch.tensor(data.prepared.inputs(rows), device=data.device)
+
+    def predict(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        return self.model.probabilities(self._logits(data, rows))
+
+    def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
+        rows, cohort = data.fold.training, data.cohort
+        found = np.full((len(rows), self.model.n_classes), 1 / self.model.n_classes)
+        for fit, held in inner_folds(cohort.labels[rows], cohort.groups[rows], INNER_FOLDS, seed):
+            parts = with_validation(
+                cohort.frame.loc[rows[fit]], len(data.fold.val) / len(rows), seed
+            )
+            inner = data.but(fold=Fold(*parts, rows[held]))
+            found[held] = self.unrecorded.fit(inner, seed).predict(inner, rows[held])
+        return found
+
+    def explain(
+        self, data: CohortDataModule, rows: np.ndarray, labels: np.ndarray, method: Attribution
+    ) -> np.ndarray:
+        def log_odds(x: torch.Tensor) -> torch.Tensor:
+            return against_the_rest(self.model.to(data.device)(x))
+
+        some = data.fold.training[:: 1 + len(data.fold.training) // MOST_FOR_ORIGIN]
+        origin = sum(self._inputs(data, part).sum(0) for part in chunks(some)) / len(some)
+        found = []
+        for part in chunks(np.arange(len(rows)), 8):
+            x, target = self._inputs(data, rows[part]).requires_grad_(), labels[part].tolist()
+            if method == "sensitivity":
+                each = Saliency(log_odds).attribute(x, target, abs=False)
+            else:
+                each = IntegratedGradients(log_odds).attribute(x, origin[None], target, n_steps=4)  # type: ignore[index]
+            found.append(data.prepared.to_features(each.detach().cpu().numpy()))
+        return np.vstack(found)
+
+    def calls(self, data: CohortDataModule, rows: np.ndarray) -> dict[str, list[str]]:
+        if type(self.model).calls is Classifier.calls:  # spares a pass through the network
+            return {}
+        return self.model.calls(self._logits(data, rows), data.cohort.target.names)
+
+    def describe(self) -> str:
+        model, optimizer = self.model, self.model.optimizer(self.model.parameters())
+        rate = optimizer.defaults["lr"]
+        stops = any(isinstance(c, EarlyStopping) and c.patience for c in self.training.callbacks)
+        validated = any("val_loss" in logged for logged in self.curves)
+        loss = "a class-balanced" if model.balanced else "an unweighted"
+        return (
+            f"{model.describe()}, trained with {loss} "
+            f"loss and {type(optimizer).__name__} at a learning rate of {rate:g}, for up to "
+            f"{self.training.trainer.get('max_epochs')} epochs"
+            + (", stopping early on validation patients" if stops and validated else "")
+        )
+
+    def save(self, folder: Path, name: str) -> dict[str, Any]:
+        weights = {
+            k: v.detach().cpu().contiguous().clone() for k, v in self.model.state_dict().items()
+        }
+        safetensors.torch.save_file(weights, folder / "network.safetensors")
+        return {"model": stable_name(type(self.model)), "arguments": dict(self.model.hparams)}
+
+    @classmethod
+    def load(cls, folder: Path, saved: dict[str, Any], find: Finder) -> Self:
+        kind = find(saved["model"])
+        model = kind(**saved["arguments"] | kind.OFFLINE)
+        model.load_state_dict(
+            saved.get("state") or safetensors.torch.load_file(folder / "network.safetensors")
+        )
+        return cls(partial(kind), model=model.eval())

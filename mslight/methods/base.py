@@ -1,0 +1,191 @@
+"""The parts of a method, each with the plainest behaviour. docs/extending.md walks through them.
+
+Settings -> measure -> Measurements -> Preprocessing -> Prepared -> Presentation
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeInt, PositiveInt
+
+from mslight.cohort import Cohort, is_study
+from mslight.figure import Picture
+from mslight.io.sheet import Sheet
+from mslight.methods.pictures import feature_strips, sample_map
+from mslight.targets import Classes
+from mslight.transforms.scaling import Scaling
+
+View = Callable[[np.ndarray], np.ndarray]  # from rows to a matrix (row, column)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The `data` keys that every method has.
+
+    Args:
+        samples: The sample sheet.
+        columns: Your own header for a role, such as `{"label": "Diagnosis"}`.
+            `{"patient": "sample"}` says that every sample is another person.
+        classes: Use only these.
+        positive: The class that leads the report.
+        markers: Numeric columns of the sheet. Each is also scored alone.
+        covariates: Columns such as sex or age: scores by subgroup, and a baseline on them alone.
+        batch_size: Samples in a batch, for each process.
+        num_workers: Processes that load batches.
+    """
+
+    # Keys that describe the training files or the training run, not next month's.
+    training_only: ClassVar[tuple[str, ...]] = ("classes", "positive", "covariates", "num_workers")
+
+    samples: Path
+    columns: dict[str, str | None] | None = None
+    classes: Sequence[object] | None = None
+    positive: object = None
+    markers: Sequence[str] = ()
+    covariates: Sequence[str] = ()
+    batch_size: PositiveInt = 32
+    num_workers: NonNegativeInt = 0
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a sheet is measured for.
+
+    Args:
+        purpose: The command.
+        target: What is predicted. `prepare` has no classes.
+        axes: A saved model's, which new samples must be measured on.
+        output: Where a picture that explains an error may go.
+        device: For a method that runs a network as it measures.
+        precision: Lightning's name for the precision to run it in.
+    """
+
+    purpose: Literal["train", "prepare", "predict"] = "train"
+    target: Classes = field(default_factory=lambda: Classes([], ""))
+    axes: Any = None
+    output: Path | None = None
+    device: str = "cpu"
+    precision: str = "32-true"
+
+    def needed(self, sheet: Sheet) -> Sheet:
+        """The rows worth measuring: training skips study samples outside its classes."""
+        if self.purpose == "train":
+            sheet = sheet.where(~is_study(sheet) | (self.target.labels(sheet) >= 0))
+        sheet.require("sample")
+        return sheet
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    """A cohort's measurements after one fold's preprocessing.
+
+    Args:
+        values: Standardised float32 (row, feature). Baselines, checks and importance use them.
+        missing: (row, feature), which of them were filled in; None if none can be.
+        notes: For the terminal and the report.
+    """
+
+    # Whether hiding a column of `values` hides that feature from the network.
+    inputs_follow_values: ClassVar[bool] = True
+
+    values: np.ndarray
+    missing: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def inputs(self, rows: np.ndarray) -> np.ndarray:
+        """What the network sees, float32 (row, ...). It may read from the cache."""
+        return self.values[rows]
+
+    def views(self) -> dict[str, View]:
+        """What classical estimators may see, by the name in their config."""
+        return {"values": self.values.__getitem__}
+
+    def feature_sets(self) -> np.ndarray:
+        """Masks (set, feature) of the features that are worth trying on their own."""
+        return np.ones((1, self.values.shape[1]), bool)
+
+    def to_features(self, attribution: np.ndarray) -> np.ndarray:
+        """Sum an attribution shaped like `inputs` into (row, feature)."""
+        return attribution.reshape(len(attribution), -1)
+
+    def only(self, features: np.ndarray) -> Self:
+        """With all features hidden but those of a mask."""
+        return replace(self, values=self.values * features)
+
+    def gaps(self, rows: np.ndarray) -> np.ndarray:
+        shape = (len(rows), self.values.shape[1])
+        return np.broadcast_to(False, shape) if self.missing is None else self.missing[rows]
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """What a fold learns before its model. The fields are what a saved model keeps.
+
+    Args:
+        scaling: Standardises each feature.
+    """
+
+    scaling: Scaling
+
+    @classmethod
+    def fit(cls, cohort: Cohort, rows: np.ndarray, settings: Any) -> Self:
+        """Learn from these rows alone."""
+        return cls(Scaling.fit(cohort.measured.table[rows]))
+
+    def __call__(self, measured: Any) -> Prepared:
+        """Treat each sample on its own."""
+        return Prepared(values=self.scaling(measured.table), missing=np.isnan(measured.table))
+
+    def check(self, measured: Any) -> None:
+        """Refuse new samples that a saved model cannot take."""
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """A method's words, pictures and files, once it is fitted to the whole cohort.
+
+    Args:
+        settings, measured, preprocessing, prepared: The method's own kind of each.
+    """
+
+    settings: Any
+    measured: Any
+    preprocessing: Any
+    prepared: Any
+
+    def text(self, role: str, rows: np.ndarray) -> np.ndarray:
+        return self.measured.sheet.text(role)[rows]
+
+    def describe(self) -> str:
+        """Sentences for the report's methods, which name any axis fixed for the whole cohort."""
+        return "Values were standardised."
+
+    def pictures(self, rows: np.ndarray) -> list[Picture]:
+        """A few pictures of the inputs."""
+        labels, batches = self.text("label", rows), self.text("batch", rows)
+        return [sample_map(self.prepared.values[rows], labels, batches)]
+
+    def arrange(self, importance: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+        """importance.csv as the user should read it, such as with related features merged."""
+        return importance
+
+    def feature_pictures(self, importance: pd.DataFrame, cohort: Cohort) -> list[Picture]:
+        """Where the important features lie."""
+        return [self.strips(importance, cohort, list(importance["feature"][:8]))]
+
+    def strips(self, importance: pd.DataFrame, cohort: Cohort, titles: list[str]) -> Picture:
+        columns = pd.Index(self.measured.features["feature"]).get_indexer(importance["feature"][:8])
+        values = self.prepared.values[np.ix_(cohort.labelled, columns)]
+        return feature_strips(values, titles, self.text("label", cohort.labelled))
+
+    def export(self, folder: Path, rows: np.ndarray) -> None:
+        """Write what `mslight-prepare` gives."""
+        for picture in self.pictures(rows):
+            picture.save(folder)
+
+    def export_calls(self, folder: Path, calls: pd.DataFrame) -> None:
+        """Write what belongs beside `mslight-predict`'s calls, such as where samples were found."""

@@ -1,0 +1,120 @@
+"""What a fold learns of runs: their sensitivity, and the spread of peaks, images and vectors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from mslight.cohort import Cohort, is_study
+from mslight.methods.base import Prepared, Preprocessing, View
+from mslight.methods.swath.measure import Runs, SwathSettings
+from mslight.methods.swath.peaks import PeakLevels
+from mslight.methods.table.measure import TableSettings
+from mslight.methods.table.preprocess import TablePreprocessing
+from mslight.transforms.scaling import Moments, Scaling, chunks
+
+
+@dataclass(frozen=True)
+class SwathPreprocessing(Preprocessing):
+    """`scaling` standardises the logs of the peaks.
+
+    Args:
+        levels: Takes out each run's sensitivity.
+        coarse: Standardises the coarse images.
+        vectors: Standardises the encoder's vectors.
+        span: Their range, for the published heads.
+        shares: (peak,) by how much each differs between the classes, to share out attributions.
+        proteins: Prepares `data.table`.
+    """
+
+    levels: PeakLevels
+    coarse: Scaling
+    vectors: Scaling
+    span: Scaling
+    shares: np.ndarray
+    proteins: TablePreprocessing | None
+
+    @classmethod
+    def fit(cls, cohort: Cohort, rows: np.ndarray, settings: SwathSettings) -> Self:
+        runs: Any = cohort.measured
+        apex, labels = runs.axes.runs.apex, cohort.labels[rows]
+        levels = PeakLevels.fit(runs.table[rows], apex)
+
+        def logs(rows: np.ndarray) -> np.ndarray:
+            return levels(runs.table[rows], apex)
+
+        classes = [Moments.of(logs, rows[labels == label]) for label in np.unique(labels)]
+        scaling, vectors = sum(classes[1:], classes[0]).damped(), Moments.of(runs.vectors, rows)
+        shares = np.var([scaling(each.mean) for each in classes], axis=0) + 1e-9
+        coarse = Moments.of(runs.coarse, rows).damped()
+        proteins = _fit_proteins(cohort, rows) if runs.proteins else None
+        return cls(scaling, levels, coarse, vectors.damped(), vectors.span(), shares, proteins)
+
+    def __call__(self, measured: Runs) -> "PreparedRuns":
+        values = np.empty(measured.table.shape, np.float32)
+        for rows in chunks(np.arange(len(values))):
+            values[rows] = self.scaling(self.levels(measured.table[rows], measured.axes.runs.apex))
+        return PreparedRuns(values=values, runs=measured, fitted=self)
+
+
+def _table_rows(runs: Any) -> np.ndarray:
+    return np.cumsum(is_study(runs.sheet)) - 1
+
+
+def _fit_proteins(cohort: Cohort, rows: np.ndarray) -> TablePreprocessing:
+    runs: Any = cohort.measured
+    settings = TableSettings(samples=runs.sheet.path, normalize="quantile", coeluting=False)
+    study = is_study(runs.sheet)
+    table = replace(
+        cohort, measured=runs.proteins, labels=cohort.labels[study], groups=cohort.groups[study]
+    )
+    return TablePreprocessing.fit(table, _table_rows(runs)[rows], settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedRuns(Prepared):
+    """Inputs are the encoder's vectors (row, channel, width), read from the cache."""
+
+    inputs_follow_values: ClassVar[bool] = False
+
+    runs: Runs
+    fitted: SwathPreprocessing
+
+    def inputs(self, rows: np.ndarray) -> np.ndarray:
+        return self.fitted.vectors(self.runs.vectors(rows))
+
+    def views(self) -> dict[str, View]:
+        runs, fitted = self.runs, self.fitted
+        varies = np.isfinite(fitted.span.scale)
+
+        def min_max(rows: np.ndarray) -> np.ndarray:
+            return ((runs.vectors(rows) - fitted.span.mean) / fitted.span.scale)[:, varies]
+
+        views = {
+            "coarse_image": _in_chunks(lambda rows: fitted.coarse(runs.coarse(rows))),
+            "encoder": _in_chunks(min_max),
+        }
+        if fitted.proteins and runs.proteins:
+            table = fitted.proteins(runs.proteins).values
+            views["table"] = lambda rows: table[_table_rows(runs)[rows]]
+        return super().views() | views
+
+    def to_features(self, attribution: np.ndarray) -> np.ndarray:
+        """A vector speaks for a whole window or grid cell, and so the peaks there share it."""
+        axes, grid, shares = self.runs.axes.runs, self.runs.encoder.cells, self.fitted.shares
+        cell, cells = axes.cells(*grid), len(axes.channels) * grid[0] * grid[1]
+        by_cell = attribution.reshape(len(attribution), cells, -1).sum(axis=2)
+        return by_cell[:, cell] * shares / np.bincount(cell, shares)[cell]
+
+
+def _in_chunks(view: Callable[[np.ndarray], np.ndarray]) -> View:
+    """A large cohort's view takes a gigabyte, so no second copy of it is made."""
+
+    def whole(rows: np.ndarray) -> np.ndarray:
+        matrix = np.empty((len(rows), view(rows[:1]).shape[1]), np.float32)
+        for part in chunks(np.arange(len(rows))):
+            matrix[part] = view(rows[part])
+        return matrix
+
+    return whole

@@ -1,0 +1,213 @@
+"""A table of features, read from an export or matched from a peak list per sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveFloat
+
+from mslight.cohort import Measurements, is_study
+from mslight.errors import InputError, listing
+from mslight.io.sheet import ROLES, Sheet
+from mslight.io.table import Table, read_annotated_table
+from mslight.methods.base import Context, Settings
+from mslight.methods.table.peak_matching import PeakMatcher
+from mslight.progress import map_files
+
+SAME_FEATURE = {"mz": ("m/z", 0.1), "x": ("position", 5), "y": ("position", 5)}  # at most this far
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportSettings(Settings):
+    """How to read an exported table.
+
+    Args:
+        table: The export.
+        features: A range (`M1:M189`), a pattern (`M*`) or a list.
+        exclude: Features to leave out.
+        measure: Which block of the export, such as "Raw abundance"; by default the normalised one.
+        samples_in: Where the samples are, if their ids fit both ways.
+        decimal: The decimal mark, if the file does not settle it.
+        worksheet: Which one, if several hold the samples.
+    """
+
+    training_only = (*Settings.training_only, "features", "decimal", "samples_in", "worksheet")
+
+    table: Path | None = None
+    features: str | list[str] | None = None
+    exclude: Sequence[str] = ()
+    measure: str | None = None
+    samples_in: Literal["rows", "columns"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    worksheet: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSettings(ExportSettings):
+    """How to make and prepare a table. null turns a filter off.
+
+    Args:
+        mz_tolerance: In Da, for matching peak lists.
+        time_tolerance: In minutes, for the same.
+        standard: [m/z, minutes] of an internal standard that corrects each peak list.
+        logged: Whether the values are logs already; by default, judged from them.
+        normalize: How each sample is brought to the level of the training samples.
+        min_present: Drop features that are seen in a smaller share of samples.
+        qc_cv: Drop features that vary more over the QC injections.
+        qc_ratio: Divide by the QC injections of the batch.
+        signal_to_noise: Drop features below this, if the table has such a column.
+        blank_ratio: Drop features below this multiple of the blanks.
+        coeluting: Drop isotopes, adducts and fragments of stronger peaks.
+        inputs: What the network sees. `measured` is as published: no log, no normalising.
+    """
+
+    mz_tolerance: PositiveFloat = 0.08
+    time_tolerance: PositiveFloat = 0.5
+    standard: tuple[float, float] | None = None
+    logged: bool | None = None
+    normalize: Literal["quotient", "quantile", "none"] | None = "quotient"
+    min_present: float | None = 0.1
+    qc_cv: float | None = 0.5
+    qc_ratio: bool = True
+    signal_to_noise: float | None = 5.0
+    blank_ratio: float | None = 3.0
+    coeluting: bool = True
+    inputs: Literal["standardised", "measured"] = "standardised"
+
+
+@dataclass(frozen=True)
+class TableAxes:
+    """The features of the training table.
+
+    Args:
+        names: Their names.
+        annotations: Their mz, time, x, y and signal_to_noise, where known.
+        block: The export's measure, such as "LFQ intensity".
+    """
+
+    names: list[str]
+    annotations: dict[str, np.ndarray]
+    block: str
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.annotations, index=self.names)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableMeasurements(Measurements):
+    """`table` holds the intensities, and after them the logs of the markers.
+
+    Args:
+        source: Names the table in messages.
+        absent: (feature,) which of a saved model's features the file lacks.
+    """
+
+    source: Path
+    absent: np.ndarray
+
+    @property
+    def intensities(self) -> np.ndarray:
+        return self.table[:, : len(self.axes.names)]
+
+    @property
+    def markers(self) -> np.ndarray:
+        return self.table[:, len(self.axes.names) :]
+
+
+def measure_table(sheet: Sheet, settings: TableSettings, context: Context) -> TableMeasurements:
+    sheet = context.needed(sheet)
+    if settings.table:
+        table = read_export(sheet, settings, context.axes)
+    else:
+        table = _match_peak_lists(sheet, settings, context.axes)
+    return TableMeasurements(**table_fields(table, sheet, settings, context.axes))
+
+
+def read_export(sheet: Sheet, settings: ExportSettings, axes: TableAxes | None) -> Table:
+    path, wanted = settings.table, axes.names if axes else settings.features
+    assert path is not None
+    if wanted is None and path.samefile(sheet.path):
+        raise InputError(
+            f"{path} is both the sheet and the table, so say which columns are features, "
+            "with a range (data.features=M1:M189) or a pattern (\"data.features='M*'\")."
+        )
+    columns = settings.columns or {}
+    own = [*ROLES, *map(str, columns.values()), *settings.markers, *settings.covariates]
+    table = read_annotated_table(
+        path,
+        list(sheet.text("sample")),
+        wanted,
+        measure=settings.measure,
+        samples_in=settings.samples_in,
+        decimal=settings.decimal,
+        worksheet=settings.worksheet,
+        id_header=columns.get("sample"),
+        exclude=[*settings.exclude, *own, *(sheet.frame if wanted is None else ())],
+        allow_absent=axes is not None,
+    )
+    unknown = [name for name in settings.exclude if name.casefold() not in table.all_names]
+    if unknown and not axes:
+        raise InputError(f"data.exclude names {listing(unknown)}, which {path} does not have.")
+    if axes:
+        _check_same_features(table, axes, path)
+    return table
+
+
+def _match_peak_lists(sheet: Sheet, settings: TableSettings, axes: TableAxes | None) -> Table:
+    if "file" not in sheet.frame or (axes and "mz" not in axes.annotations):
+        raise InputError("Give data.table=FILE, or name a peak list in the sheet's file column.")
+    matcher = PeakMatcher(settings.mz_tolerance, settings.time_tolerance, settings.standard)
+    lists = map_files(matcher.read, sheet.files(), "Reading peak lists", threads=True)
+    places = axes.frame.dropna() if axes else matcher.consensus(lists)
+    areas = [matcher.areas(peaks, places) for peaks in lists]
+    return Table(pd.DataFrame(areas, sheet.text("sample"), places.index), places)
+
+
+def _check_same_features(table: Table, axes: TableAxes, path: Path) -> None:
+    """The same names are not enough: row numbers name other peaks in another export."""
+    for column, (what, limit) in SAME_FEATURE.items():
+        if column in table.annotations and column in axes.annotations:
+            shift = (table.annotations[column] - axes.frame[column]).abs()
+            if len(moved := shift.index[shift > limit]):
+                raise unlike_training(path, f"the features {listing(moved)} have another {what}")
+    if axes.block and table.measure and axes.block.lower() != table.measure.lower():
+        raise unlike_training(path, f"it holds {table.measure!r}, not {axes.block!r}")
+
+
+def unlike_training(path: Path, fault: str) -> InputError:
+    return InputError(
+        f"{path} is unlike the model's training table: {fault}. "
+        "Export it in the same way, against the same feature list."
+    )
+
+
+def table_fields(
+    table: Table, sheet: Sheet, settings: ExportSettings, axes: TableAxes | None
+) -> dict[str, Any]:
+    """The fields of `TableMeasurements`, on a saved model's `axes` or on the table's own."""
+    annotations = {str(name): column.to_numpy() for name, column in table.annotations.items()}
+    axes = axes or TableAxes(list(table.annotations.index), annotations, table.measure)
+    values = table.values.reindex(columns=axes.names).to_numpy(np.float64)
+    levels = np.array([sheet.numbers(name) for name in settings.markers]).reshape(-1, len(sheet))
+    notes = [
+        f"Samples without {name}, given the training median: {count}."
+        for name, column in zip(settings.markers, levels[:, is_study(sheet)], strict=True)
+        if (count := np.isnan(column).sum())
+    ]
+    names = [*axes.names, *(f"{marker} (marker)" for marker in settings.markers)]
+    features = axes.frame.drop(columns="signal_to_noise", errors="ignore").reindex(names)
+    return {
+        "sheet": sheet,
+        # arcsinh is a log that allows zero.
+        "table": np.hstack([values, np.arcsinh(levels.T)]) if len(levels) else values,
+        "features": features.rename_axis("feature").reset_index(),
+        "axes": axes,
+        "notes": [*table.notes, *notes],
+        "kind": "a table of features",
+        "source": settings.table or sheet.path,
+        "absent": ~pd.Index(axes.names).isin(table.values.columns),
+    }

@@ -1,0 +1,63 @@
+"""What a user is shown of a prepared table."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mslight.io.files import write_csv
+from mslight.methods.base import Presentation
+
+_SCALES = {
+    "linear": "logged",
+    "log": "taken as already logged",
+    "presence": "taken as present or absent",
+}
+
+
+class TablePresentation(Presentation):
+    @property
+    def used(self) -> np.ndarray:
+        return np.isfinite(self.preprocessing.scaling.scale)
+
+    def describe(self) -> str:
+        fitted, count = self.preprocessing, len(self.measured.axes.names)
+        steps = [_SCALES[fitted.logarithm.scale]]
+        if fitted.qc_levels:
+            steps.append("divided by the QC injections of their batch (fixed once for the cohort)")
+        if fitted.normalizer.method:
+            steps.append(f"{fitted.normalizer.method}-normalised to the training samples")
+        reasons = fitted.dropped | {"constant": len(fitted.kept) - self.used[:count].sum()}
+        dropped = "; ".join(f"{number:,} {why}" for why, number in reasons.items() if number)
+        sentences = [
+            f"The saved model uses {self.used[:count].sum():,} of {count:,} features"
+            + (f" (dropped: {dropped})." if dropped else "."),
+            f"Values were {', '.join(steps)}, and standardised; a gap got about the feature's "
+            "lowest training value, or its mean if training had no gap there.",
+        ]
+        if fitted.unit is not None:
+            sentences.append("The network itself saw them neither logged nor normalised.")
+        if self.settings.features is not None:
+            sentences.append(
+                "The features were named by the user; if they were chosen on these patients, the "
+                "score is void."
+            )
+        return " ".join([self.origin(), *sentences])
+
+    def origin(self) -> str:
+        if self.settings.table is None:
+            return "Peak lists were matched to one list of peaks for the cohort, without labels."
+        return (
+            "Anything that the exporting software shared between samples, such as matching "
+            "between runs, lies outside this validation."
+        )
+
+    def export(self, folder: Path, rows: np.ndarray) -> None:
+        super().export(folder, rows)
+        features, samples = (
+            self.measured.features,
+            pd.Index(self.text("sample", rows), name="sample"),
+        )
+        values = pd.DataFrame(self.prepared.values[rows], samples, features["feature"])
+        write_csv(values.loc[:, self.used].reset_index(), folder / "values.csv")
+        write_csv(features.assign(kept=self.used), folder / "features.csv")

@@ -1,0 +1,80 @@
+"""A saved model's folder: JSON and safetensors, with checksums. No code is run from it."""
+
+import hashlib
+import json
+import pkgutil
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from mslight.errors import InputError
+from mslight.io.files import plain, sha256, write_json
+
+# Where mslight's own classes are sought by name, and what they must be.
+_OWN = {"datamodules": "CohortDataModule", "estimators": "Estimator", "models": "Classifier"}
+
+
+def write_content(content: dict[str, Any], folder: Path) -> None:
+    """`content` holds JSON types, arrays and dataclasses of those, nested at will."""
+    arrays: dict[str, np.ndarray] = {}
+    text = plain(_without_arrays(content, arrays))
+    safetensors.numpy.save_file(arrays, folder / "preprocessing.safetensors")
+    text["files"] = {file.name: sha256(file) for file in sorted(folder.iterdir())}
+    write_json(text | {"checksum": _checksum(text)}, folder / "model.json")
+
+
+def _without_arrays(content: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """`content` with each array moved to `arrays`, and a reference left in its place."""
+    if isinstance(content, np.ndarray):
+        arrays[key := str(len(arrays))] = np.array(content, order="C")
+        return {"$array": key}
+    if is_dataclass(content):
+        content = {field.name: getattr(content, field.name) for field in fields(content)}
+    if isinstance(content, dict):
+        return {key: _without_arrays(value, arrays) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [_without_arrays(value, arrays) for value in content]
+    return content
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def read_content(folder: Path, newest: int) -> dict[str, Any]:
+    text = (folder / "model.json").read_text(encoding="utf-8")
+    if (content := json.loads(text))["format"] > newest:
+        raise InputError(f"{folder} has format {content['format']}. Upgrade mslight to open it.")
+    if content["format"] > 1 or "checksum" in content:
+        if content.pop("checksum") != _checksum(content):
+            raise ValueError("model.json was changed")
+        for name, digest in content["files"].items():
+            if sha256(folder / name) != digest:
+                raise ValueError(f"{name} was changed")
+    arrays = safetensors.numpy.load_file(folder / "preprocessing.safetensors")
+    return json.loads(text, object_hook=lambda it: arrays[it["$array"]] if "$array" in it else it)
+
+
+def find_class(name: str, trusted: Sequence[str]) -> Any:
+    """One of mslight's DataModules, estimators or models; or a class that the user trusts."""
+    if name in trusted:
+        module, _, attribute = name.rpartition(".")
+        try:
+            return getattr(import_module(module), attribute)
+        except ImportError as error:
+            raise InputError(f"{name} cannot be imported ({error}). Run from its folder.") from None
+    for package, base in _OWN.items():
+        parent = getattr(import_module(f"mslight.{package}.base"), base)
+        for found in pkgutil.iter_modules(import_module(f"mslight.{package}").__path__):
+            kind = getattr(import_module(f"mslight.{package}.{found.name}"), name, None)
+            if isinstance(kind, type) and issubclass(kind, parent):
+                return kind
+    raise InputError(
+        f"The model needs the class {name!r}, which is not part of mslight. "
+        "If it is your own code, allow it with trust=[NAME]."
+    )
