@@ -1,28 +1,61 @@
-"""CSV, TSV and Excel files, gzipped or not, as grids of text. Every table reader starts here."""
+"""CSV, TSV, Excel and Parquet files as grids of text. Every table reader starts here."""
 
-import csv
-import gzip
-import io
-import re
-import zipfile
-import zlib
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from bs4 import UnicodeDammit
-from python_calamine import CalamineError, CalamineWorkbook
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from mslight.errors import InputError
 from mslight.io.files import unescape
-from mslight.io.numbers import UnreadableNumber, parse_numbers
+from mslight.io.numbers import UnreadableNumber, plain_numbers, settle_mark, to_numbers
+from mslight.io.source import Source, check_size, open_source
 
 MAX_BYTES = 1024**3  # after unpacking
 MAX_CELLS = 100_000_000
-_EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+BLOCK_CELLS = 250_000
+UNPACKED_CELLS = 4_000_000  # the rest of a worksheet is kept compressed
+
+Places = Sequence[int] | np.ndarray
+
+
+class _Block:
+    """The cells of some rows, end to end, and one empty cell that stands for all padding.
+
+    A Python string per cell would take seven times the memory of its number.
+    """
+
+    def __init__(self, rows: list[list[str]], packed: bool) -> None:
+        self.widths = np.fromiter(map(len, rows), np.int64, len(rows))
+        self.starts = np.cumsum(self.widths) - self.widths
+        texts = pc.utf8_trim_whitespace(pa.array([*chain.from_iterable(rows), ""], pa.string()))
+        if pc.any(pc.starts_with(texts, "'")).as_py():
+            texts = pa.array(map(unescape, texts.to_pylist()), pa.string())
+        lengths = pc.binary_length(texts).to_numpy()
+        seen = np.append(0, np.cumsum(lengths > 0))
+        self.filled = seen[self.starts + self.widths] - seen[self.starts]
+        last_filled = np.searchsorted(seen, seen[self.starts + self.widths])
+        self.reach = np.maximum(last_filled - self.starts, 0)
+        self._count, self._size = len(texts), int(lengths.sum())
+        self._texts = None if packed else texts
+        parts = (lengths, texts.buffers()[2][: self._size]) if packed else ()
+        self._packed = [pa.compress(part, "zstd", asbytes=True) for part in parts]
+
+    def take(self, rows: np.ndarray, columns: np.ndarray) -> pa.Array:
+        written = columns < self.widths[rows, None]
+        places = np.where(written, self.starts[rows, None] + columns, self._count - 1)
+        return (self._unpack() if self._texts is None else self._texts).take(places.ravel())
+
+    def _unpack(self) -> pa.Array:
+        offsets = np.zeros(self._count + 1, np.int32)
+        lengths = pa.decompress(self._packed[0], 4 * self._count, "zstd")
+        np.cumsum(np.frombuffer(lengths, np.int32), out=offsets[1:])
+        content = pa.decompress(self._packed[1], self._size, "zstd")
+        return pa.StringArray.from_buffers(self._count, pa.py_buffer(offsets), content)
 
 
 @dataclass
@@ -30,27 +63,98 @@ class Cells:
     """One worksheet. Cells are stripped text; empty rows are kept, so row i is line i + 1."""
 
     name: str  # the file, and the worksheet if there are several
-    grid: np.ndarray  # (row, column) of str
-    widths: np.ndarray  # cells written on each row, before padding
-    separator: str = ""  # empty for Excel
+    blocks: list[_Block]  # the first holds the first row alone
+    separator: str = ""  # empty for Excel and Parquet
     worksheet: str = ""
+    lines_above: int = 0  # for a section of a file
+
+    @cached_property
+    def widths(self) -> np.ndarray:
+        """Cells written on each row."""
+        return np.concatenate([block.widths for block in self.blocks])
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """Cells that are not empty on each row."""
+        return np.concatenate([block.filled for block in self.blocks])
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """Cells on each row up to the last that is not empty."""
+        return np.concatenate([block.reach for block in self.blocks])
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        return len(self.widths), int(self.widths.max(initial=0))
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """(row, column) of str. For a file that may be large, ask `text` for a part."""
+        return self.text()
 
     def place(self, row: int, column: int) -> str:
-        return f"{self.name}, row {row + 1}, column {column + 1}"
+        return f"{self.name}, row {row + 1 + self.lines_above}, column {column + 1}"
+
+    def row(self, row: int) -> np.ndarray:
+        return self.text([row])[0]
+
+    def top(self, rows: int, columns: int = MAX_CELLS) -> np.ndarray:
+        """The corner at the top left, at most this large."""
+        return self.text(range(self.shape[0])[:rows], range(self.shape[1])[:columns])
+
+    def text(self, rows: Places | None = None, columns: Places | None = None) -> np.ndarray:
+        """The block (rows, columns) as an array of str. By default, all rows or columns."""
+        rows = range(self.shape[0]) if rows is None else rows
+        columns = range(self.shape[1]) if columns is None else columns
+        block = np.empty((len(rows), len(columns)), object)
+        for part, texts in self.chunks(rows, columns):
+            block[part] = texts.to_numpy(zero_copy_only=False).reshape(len(part), len(columns))
+        return block
+
+    def chunks(self, rows: Places, columns: Places) -> Iterator[tuple[np.ndarray, pa.Array]]:
+        """The block (rows, columns) in parts: positions within `rows`, and their cells flat."""
+        rows, columns = _indices(rows), _indices(columns)
+        order = np.argsort(rows, kind="stable")
+        starts = np.cumsum([0, *(len(block.widths) for block in self.blocks)])
+        cuts = np.searchsorted(rows[order], starts)
+        for number in np.flatnonzero(np.diff(cuts)):
+            part = order[cuts[number] : cuts[number + 1]]
+            yield part, self.blocks[number].take(rows[part] - starts[number], columns)
 
     def numbers(
-        self,
-        rows: Sequence[int] | np.ndarray,
-        columns: Sequence[int] | np.ndarray,
-        decimal: str | None = None,
+        self, rows: Places, columns: Places, decimal: str | None = None, limits: bool = False
     ) -> np.ndarray:
-        """The block (rows, columns) as floats, NaN where missing, with one decimal mark."""
-        block = self.grid[np.ix_(np.asarray(rows, int), np.asarray(columns, int))]
+        """The block (rows, columns) as floats, NaN where missing, with one decimal mark.
+
+        With `limits`, `< LOD` is NaN and `> ULOQ` is infinite.
+        """
+        values = np.empty((len(rows), len(columns)))
+        if decimal is None and self.separator != ";":
+            for part, texts in self.chunks(rows, columns):
+                if (found := plain_numbers(texts, limits)) is None:
+                    break
+                values[part] = found.reshape(len(part), len(columns))
+            else:
+                return values
+        part = np.argsort(_indices(rows), kind="stable")
         try:
-            return parse_numbers(block.ravel(), self.separator, decimal).reshape(block.shape)
+            mark = decimal or settle_mark(
+                (t for _, t in self.chunks(rows, columns)), self.separator
+            )
+            for part, texts in self.chunks(rows, columns):
+                values[part] = to_numbers(texts, mark, limits).reshape(len(part), len(columns))
         except UnreadableNumber as error:
-            row, column = divmod(error.index, block.shape[1])
-            raise InputError(f"{self.place(rows[row], columns[column])}: {error}") from None
+            row, column = divmod(error.index, len(columns))
+            raise InputError(f"{self.place(rows[part[row]], columns[column])}: {error}") from None
+        return values
+
+    def with_row_names_headed(self) -> "Cells":
+        """R's write.table leaves out the header of the row names, which shifts all the others."""
+        widths = self.widths[self.widths > 0]
+        short = self.widths[0] == widths[-1] - 1 > 1 and (widths[1:] == widths[-1]).all()
+        if not short or self.reach.max() < widths[-1]:
+            return self
+        return replace(self, blocks=[_Block([["", *self.row(0)[:-1]]], False), *self.blocks[1:]])
 
 
 def read_cells(path: str | Path) -> Cells:
@@ -58,94 +162,79 @@ def read_cells(path: str | Path) -> Cells:
     return read_worksheets(path)[0]
 
 
-def read_worksheets(path: str | Path) -> list[Cells]:
-    content = _read_bytes(Path(path))
-    read = _read_excel if content.startswith(_EXCEL) else _read_text
-    sheets = [sheet for sheet in read(content, str(path)) if (sheet.grid != "").any()]
+def read_worksheets(path: str | Path | Source) -> list[Cells]:
+    source = path if isinstance(path, Source) else open_source(path)
+    name = str(source.path)
+    if source.kind == "workbook":
+        sheets = [
+            replace(to_cells(rows, f"{name} (worksheet {title})"), worksheet=title)
+            for title, rows in source.worksheets(MAX_BYTES)
+        ]
+        sheets = [replace(sheets[0], name=name)] if len(sheets) == 1 else sheets
+    elif source.kind == "parquet":
+        sheets = [to_cells(_parquet_rows(source), name)]
+    else:
+        check_size(source.path.stat().st_size, MAX_BYTES, source.path)
+        sheets = [to_cells(source.split(text_lines(source)), name, source.separator)]
+    sheets = [sheet for sheet in sheets if sheet.filled.any()]
     if not sheets:
-        raise InputError(f"{path} is empty. Export it again.")
+        raise InputError(f"{name} is empty. Export it again.")
     return sheets
 
 
-def _read_bytes(path: Path) -> bytes:
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path} cannot be read: {cause}. Check the path and the file.") from None
-    _check_size(len(content), str(path))
-    return content
+def text_lines(source: Source) -> Iterator[str]:
+    """A text file's lines, as far as the limits allow."""
+    size = 0
+    with source.text() as file:
+        while line := file.readline(MAX_BYTES + 1):
+            size += len(line)
+            check_size(size, MAX_BYTES, source.path)
+            if len(line) > MAX_CELLS:
+                check_cells(1, line.count(source.separator), str(source.path))
+            yield line
 
 
-def _check_size(size: int, name: str) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{name} unpacks to over 1 GB, the limit for a table. Export less.")
+def to_cells(rows: Iterable[list[str]], name: str, separator: str = "") -> Cells:
+    blocks: list[_Block] = []
+    waiting: list[list[str]] = []
+    count = widest = cells = stored = 0
+    for row in rows:
+        waiting.append(row)
+        count, widest, cells = count + 1, max(widest, len(row)), cells + len(row) + 1
+        if cells - stored > BLOCK_CELLS or not blocks:
+            check_cells(count, max(widest, 1), name)
+            blocks.append(_Block(waiting, packed=cells > UNPACKED_CELLS))
+            waiting, stored = [], cells
+    check_cells(count, widest, name)
+    return Cells(name, [*blocks, _Block(waiting, packed=False)], separator)
 
 
-def _check_cells(rows: int, columns: int, name: str) -> None:
+def check_cells(rows: int, columns: int, name: str) -> None:
     if rows * columns > MAX_CELLS:
         raise InputError(f"{name} has over {MAX_CELLS:,} cells, the limit. Export less.")
 
 
-def _read_excel(content: bytes, name: str) -> list[Cells]:
-    try:
-        if content.startswith(b"PK"):
-            parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-            _check_size(sum(part.file_size for part in parts), name)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = []
-        for title in book.sheet_names:
-            rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-            where = f"{name} (worksheet {title})" if len(book.sheet_names) > 1 else name
-            sheets.append(_to_cells((map(_excel_text, row) for row in rows), where))
-            sheets[-1].worksheet = title
-        return sheets
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{name} is not a readable workbook: {error}. Save it again.") from None
+def as_text(column: pa.Array) -> pa.Array:
+    """A typed column as it would be written. A nested one has no such form, and is empty."""
+    if pa.types.is_nested(column.type):
+        return pa.repeat("", len(column))
+    return pc.cast(column, pa.string()).fill_null("")
 
 
-def _excel_text(value: object) -> str:
-    # Excel holds the id 7 as 7.0.
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def _parquet_rows(source: Source) -> Iterator[list[str]]:
+    with source.parquet() as file:
+        names = file.schema_arrow.names
+        check_cells(file.metadata.num_rows, len(names), str(source.path))
+        # pandas stores its index last.
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        order = sorted(range(len(names)), key=lambda column: names[column] not in index)
+        yield ["" if names[c].startswith("__index_level_") else names[c] for c in order]
+        for batch in file.iter_batches(4 * BLOCK_CELLS // max(len(names), 1) + 1):
+            columns = [as_text(batch.column(column)).to_pylist() for column in order]
+            yield from map(list, zip(*columns, strict=True))
 
 
-def _read_text(content: bytes, name: str) -> list[Cells]:
-    # In a fixed order, after any byte-order mark: a statistical guess misreads short UTF-8 files.
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise InputError(f"{name} is not text or a workbook. Save it as CSV (UTF-8) or XLSX.")
-    csv.field_size_limit(2**24)  # MS-DIAL keeps whole spectra in a cell
-    try:
-        separator = _find_separator(text)
-        _check_cells(1, text.count(separator), name)
-        return [_to_cells(_split(text, separator), name, separator)]
-    except csv.Error as error:
-        raise InputError(f"{name} is not valid CSV: {error}. Look for a stray quote.") from None
-
-
-def _split(text: str, separator: str) -> Iterable[list[str]]:
-    return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-
-
-def _find_separator(text: str) -> str:
-    """The separator under which most rows are equally wide; a title or a note is outvoted."""
-    head = text[: 2**22]
-    if re.fullmatch(r"[^,\n]*\n(\s*-?\d+(,\d+)?\s*?(\n|\Z))+\s*", head[:2000].rsplit("\n", 1)[0]):
-        return ";"  # one column of numbers with decimal commas
-
-    def agreeing_rows(separator: str) -> int:
-        rows = islice(filter(any, _split(head, separator)), 200)
-        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-
-    return max("\t;,|", key=agreeing_rows)  # on a tie, commas are decimal marks
-
-
-def _to_cells(rows: Iterable[Iterable[str]], name: str, separator: str = "") -> Cells:
-    lines = [[unescape(cell.strip()) for cell in row] for row in rows]
-    widths = np.array([len(line) for line in lines], int)
-    _check_cells(len(lines), int(widths.max(initial=0)), name)
-    grid = np.full((len(lines), widths.max(initial=0)), "", object)
-    for row, line in enumerate(lines):
-        grid[row, : len(line)] = line
-    return Cells(name, grid, widths, separator)
+def _indices(places: Places) -> np.ndarray:
+    if isinstance(places, range):
+        return np.arange(places.start, places.stop, places.step)
+    return np.asarray(places, np.int64)

@@ -1,100 +1,135 @@
-"""What the headers of exported feature tables mean."""
+"""What the headers of exported feature tables mean, whoever made them."""
 
 import fnmatch
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
-from mslight.errors import InputError, listing
+from mslight.io.tables.layout import Layout, Measure
+from mslight.io.tables.layouts import LAYOUTS
 
-# Ways to wrap a sample id, each naming a measure. Where a table has several, the earliest wins.
-_WRAPPERS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"(?P<measure>LFQ intensity) (?P<id>.+)",  # MaxQuant
-        r"(?P<id>.+) (?P<measure>MaxLFQ Intensity)",  # FragPipe
-        r"(?:\[\d+\] )?(?P<id>.+)\.(?P<measure>PG\.Quantity)",  # Spectronaut
-        r"(?:\[\d+\] )?(?P<id>.+)\.(?P<measure>(?:PG|PEP|EG|FG)\.\w*Quantity(?: \(\w+\))?)",
-        r"(?P<id>.+?)(?: filtered)? (?P<measure>Peak area)",  # MZmine 2
-        r"datafile:(?P<id>.+):(?P<measure>area)",  # MZmine 3
-        r"(?P<measure>Norm\. Area): (?P<id>.+?)(?: \(F\d+\))?",  # Compound Discoverer
-        r"(?P<measure>Area): (?P<id>.+?)(?: \(F\d+\))?",
-        r"(?P<id>.+?)(?: filtered)? (?P<measure>Peak height)",
-        r"datafile:(?P<id>.+):(?P<measure>height)",
-        r"(?P<measure>Intensity) (?P<id>.+)",
-        r"(?P<id>.+) (?P<measure>Intensity)",
-        r"(?P<measure>iBAQ) (?P<id>.+)",
-    )
-]
-_EXTENSION = re.compile(
+
+def _pattern(*choices: str) -> re.Pattern[str]:
+    """Any of these, in any letter case. A space stands for any separator, or none."""
+    return re.compile("|".join(choices).replace(" ", "[ _.-]?"), re.IGNORECASE)
+
+
+EXTENSION = re.compile(
     r"(\.(raw|d|wiff2?|scan|dia|htrms|mzml|mzxml|mzdata|cdf|abf|lcd|tiff?|gel|png|jpe?g|gz))+$",
     re.IGNORECASE,
 )
-
+# Headers that name features, best first. The first column comes between these two lists.
 FEATURE_IDS = (
     "precursor.id", "eg.precursorid", "pep.strippedsequence", "protein.group", "pg.proteingroups",
     "pg.proteinaccessions", "protein ids", "majority protein ids", "sequence", "compound",
     "alignment id", "row id", "#", "feature", "spot", "peak",
 )  # fmt: skip
-SAMPLE_IDS = re.compile(r"(sample|gel)s?[ _.]?(id|name)?|id|name", re.IGNORECASE)
-OTHER_IDS = re.compile(r"(file|run|subject|patient)s?[ _.]?(id|name)?", re.IGNORECASE)
+FEATURE_NAMES = (
+    "Modified Sequence|Peptide Sequence|Peptide|Protein|Accession|Protein ID|Proteins|UniProt"
+    "|Metabolite|Metabolite Name|Metabolites|metabolite_identification|Compound Name|BIOCHEMICAL"
+    "|Chemical Name|Lipid|Glycan|Analyte|Molecule|Feature Name|Feature ID|Protein Name|Genes|Gene"
+    "|Gene Names|Gene Name|Gene Symbol"
+)
+ROW_NUMBER = _pattern(r"|x|#|no\.?|nr|n|idx?|index|row (names?|number)?|unnamed.*|\.\.\.1|v1")
+SAMPLE_IDS = _pattern(
+    "(parent |client )?(sample|gel)s? (id|name|identification|identifier|code)?", "id|name",
+    "client identifier",
+)  # fmt: skip
+OTHER_IDS = _pattern("(file|run|subject|patient)s? (id|name)?")
+PATIENT = _pattern("(patient|subject|individual|donor|participant) (id|no|number)?")
 ANNOTATIONS = {
     name: re.compile(pattern, re.IGNORECASE)
     for name, pattern in {
-        "mz": r"(row |average )?m[/._]?z(med)?",
-        "time": r"(row |average )?(rt(med)?|(retention[ _.])?time)[ _]?[(\[]?(min|s|sec)?[)\]]?",
+        "mz": r"(row |average )?m[/._]?z(med)?|(exp_)?mass_to_charge",
+        "time": r"(row |average )?(rt(med)?|(retention[ _.])?time)(_in)?[ _]?"
+        r"[(\[]?(min|s|sec|seconds)?[)\]]?",
         "x": r"x",
         "y": r"y",
         "signal_to_noise": r"s/n( average)?|snr?",
     }.items()
 }
-SUMMARY = re.compile(r"average|mean|median|stdev|std|sd|cv|total|sum", re.IGNORECASE)
-STATISTIC = re.compile(
-    r"anova.*|[pq][ _.-]?value|fdr|(max )?fold( change)?|log2?[ _]?fc", re.IGNORECASE
+MEAN = _pattern("average|mean|median")
+SPREAD = _pattern("sd|cv|rsd")  # also names of features, so summaries only beside a mean
+SUMMARY = _pattern(MEAN.pattern, "stdev|std|total|sum")
+STATISTIC = _pattern(
+    r"anova.*|(.*\b)?(adj )?p val(ue)?(\b.*)?|p adj|(max )?fold( change)?|log2? fc"
 )
-# Describe a sample without measuring it. A numeric label stays, for the label check to stop on.
-BOOKKEEPING = re.compile(
-    r"id|run|injection|idx|index|no\.?|#|unnamed: \d+|(sample|patient|subject)[ _.]?(id)?"
-    r"|batch([ _.]?id)?|((injection|run)[ _.]?)?order|age|sex",
-    re.IGNORECASE,
+# Also the confidence of an identification, where there are proteins.
+FALSE_DISCOVERY = _pattern("q value|fdr")
+# Describe a sample or its measurement, and measure nothing in it.
+BOOKKEEPING = _pattern(
+    r"id|idx|index|no\.?|#|unnamed: \d+|\.\.\.\d+|qc|tic|total ion (current|count|chromatogram)",
+    "(parent |client )?(sample|patient|subject|donor) (id|no|number|name|type|code|index)?",
+    "(run|injection|batch|plate|box|vial|well|rack|tube) (id|no|nr|number|day|position|index)?",
+    "((injection|run|analysis|acquisition) )?(order|date)|replicate|dilution( factor)?",
+    r".*bar code|(sample|injection) (volume|amount|weight)\b.*|(collection|measurement) (date|time)",
 )
-LABEL = re.compile(r"label|class|group|condition|diagnosis", re.IGNORECASE)
-DECOY_FLAGS = ("reverse", "potential contaminant", "contaminant", "only identified by site")
-DECOY_ID = re.compile(r"REV__|CON__|rev_|contam_|Cont_|cRAP-")
+CLINICAL = _pattern(
+    r"(age|bmi|weight|height)( [(\[].*| years?| kg| cm|[\s_.]at[\s_.].*)?|sex|gender|visit|time point"
+)
+LABEL = _pattern("label|class|group( name| id)?|condition|diagnosis|phenotype")
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    """A way to wrap a sample's id in a header, which also names a measure."""
+
+    pattern: re.Pattern[str]
+    layout: Layout
+    measure: Measure
+
+
+def _wrappers() -> Iterator[Wrapper]:
+    """Best first. Beside a column for each sample, a protein's value only repeats."""
+    for layout in LAYOUTS:
+        for measure in sorted(layout.measures, key=lambda measure: measure.level == "protein"):
+            for wrap in layout.wraps:
+                pattern = wrap.replace(" ", "[ ._]").replace("{id}", "(?P<id>.+)")
+                pattern = pattern.replace("{measure}", f"(?P<measure>{measure.pattern})")
+                yield Wrapper(re.compile(pattern, re.IGNORECASE), layout, measure)
+
+
+WRAPPERS = list(_wrappers())
+_ANY_MEASURE = re.compile("|".join({w.measure.pattern: 0 for w in WRAPPERS}), re.IGNORECASE)
+
+
+def unwrap(header: str) -> Iterator[tuple[str, str, int]]:
+    """Each (id, measure, place in WRAPPERS) that a header could stand for, best first."""
+    if _ANY_MEASURE.search(header):
+        for rank, wrapper in enumerate(WRAPPERS):
+            if match := wrapper.pattern.fullmatch(header):
+                yield match["id"], match["measure"], rank
 
 
 def readings(header: str, measure: str | None = None) -> Iterator[tuple[str, str, int]]:
     """Each (id, measure, rank of the measure) that a header could stand for, plainest first."""
-    found = [(header, "", len(_WRAPPERS))]
-    for rank, wrapper in enumerate(_WRAPPERS):
-        if match := wrapper.fullmatch(header):
-            found.append((match["id"], match["measure"], rank))
-            break
+    found = [(header, "", len(WRAPPERS)), *unwrap(header)]
     if measure and len(parts := re.split(re.escape(measure), header, flags=re.IGNORECASE)) == 2:
-        found.append(("".join(parts).strip(" :._"), measure, 0))
+        found.append(("".join(parts).strip(" :._"), measure, len(WRAPPERS)))
     for text, name, rank in found:
-        file = re.split(r"[\\/]", text.rstrip("\\/"))[-1]
-        stem = _EXTENSION.sub("", file)
-        for candidate in (
-            text,
-            file,
-            stem,
-            re.sub(r"^X(?=\d)", "", stem),
-        ):  # R puts X before digits
+        file = file_name(text)
+        stem = EXTENSION.sub("", file)
+        for candidate in dict.fromkeys([text, file, stem]):
             yield candidate, name, rank
+        if stem[:1] == "X" and stem[1:2].isdigit():  # R puts X before digits
+            yield stem[1:], name, rank
 
 
-def select(names: Sequence[str], wanted: str | Sequence[str], where: str) -> list[int]:
-    """Positions of the features asked for: a list, a range `first:last`, a glob or a regex."""
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+def stem(path: str) -> str:
+    """A run's name, without its folder and extension. Other text stays as it is."""
+    return EXTENSION.sub("", file_name(path)) if EXTENSION.search(path.rstrip("\\/")) else path
+
+
+def select(names: Sequence[str], pattern: str) -> list[int]:
+    """Positions of the names in a range `first:last`, or that match a glob or a regex."""
     position = {name: index for index, name in enumerate(names)}
-    if not isinstance(wanted, str | int):
-        if lost := [name for name in map(str, wanted) if name not in position]:
-            raise InputError(
-                f"{where} lacks {len(lost)} of the features needed: {listing(lost, 20)}. "
-                "Export the table with them, under these names."
-            )
-        return [position[str(name)] for name in wanted]
-    pattern = str(wanted)
+    if pattern in position:
+        return [position[pattern]]
     for cut in re.finditer(r":|\.\.", pattern):
         first, last = pattern[: cut.start()], pattern[cut.end() :]
         if first in position and last in position and position[first] <= position[last]:
@@ -103,7 +138,4 @@ def select(names: Sequence[str], wanted: str | Sequence[str], where: str) -> lis
         with suppress(re.error):
             if chosen := [i for i, name in enumerate(names) if re.fullmatch(expression, name)]:
                 return chosen
-    raise InputError(
-        f"{where}: data.features={pattern} matches none of {listing(names)}. "
-        "Give a range such as M1:M189, or a pattern such as 'M*'."
-    )
+    return []

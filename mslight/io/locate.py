@@ -5,22 +5,57 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from mslight.errors import InputError, listing
 from mslight.io import headers
-from mslight.io.cells import Cells
-from mslight.io.numbers import MISSING
+from mslight.io.cells import Cells, Places
+from mslight.io.numbers import are_numbers, are_words
+from mslight.io.numbers import is_number as is_number
+from mslight.io.tables.layout import fold
 
-_SEARCHED = 60  # rows from the top, and columns from either side
+SEARCHED = 60  # rows from the top, and columns from either side
 _MEASURE = re.compile("abundance|volume|intensity|counts", re.IGNORECASE)
-_NUMBER = re.compile(r"[+\-\u2212]?[\d.,\s']*\d[.,]?([eE][+-]?\d+)?")
+LONG_HINT = (
+    "If it has a row for each sample and feature, name its columns with "
+    "data.long=[SAMPLE,FEATURE,VALUE]."
+)
 
 
-def is_number(text: str) -> bool:
-    return _NUMBER.fullmatch(text) is not None
+@dataclass(frozen=True)
+class Hit:
+    """A header that stands for a sample."""
+
+    sample: str
+    measure: str
+    rank: int  # of the measure; the lowest is the best
+    exact: bool
+
+
+class Ids:
+    """Exact spelling wins. Another letter case, extension or R's punctuation is accepted where it
+    fits one sample alone."""
+
+    def __init__(self, samples: Sequence[str], measure: str | None = None) -> None:
+        self.exact, self.measure = set(samples), measure
+        self.loose: dict[str, list[str]] = defaultdict(list)
+        for sample in samples:
+            stem = headers.stem(sample)
+            as_in_r = stem if is_number(stem) else re.sub(r"[^\w.]", ".", stem)
+            for spelling in {sample.casefold(), stem.casefold(), as_in_r.casefold()}:
+                self.loose[spelling].append(sample)
+
+    def match(self, header: str) -> Hit | None:
+        for text, name, rank in headers.readings(header, self.measure):
+            if text in self.exact:
+                return Hit(text, name, rank, True)
+            if len(same := self.loose.get(text.casefold(), [])) == 1:
+                return Hit(same[0], name, rank, False)
+        return None
 
 
 @dataclass
@@ -36,10 +71,28 @@ class Location:
     def positions(self) -> list[int]:
         return [found[0] for found in self.places.values()]
 
-    @property
+    @cached_property
     def titles(self) -> list[str]:
         """The words above a column of ids."""
-        return [c for c in self.cells.grid[: min(self.positions), self.line] if not is_number(c)]
+        above = self.cells.text(range(min(self.positions))[:SEARCHED], [self.line])
+        return [cell for cell in above.ravel() if not is_number(cell)]
+
+    def across(self, lines: Places, places: Places) -> np.ndarray:
+        """(line, place) of str, where lines run like that of the ids."""
+        return self.cells.text(places, lines).T if self.in_rows else self.cells.text(lines, places)
+
+
+def find(
+    sheets: Sequence[Cells], samples: Sequence[str], measure: str | None, samples_in: str | None
+) -> list[Location]:
+    """Every line that holds any of the samples."""
+    ids = Ids(samples, measure)
+    return [
+        location
+        for cells in sheets
+        for location in _candidates(cells, ids, samples_in)
+        if samples_in or not _numbers_features(location)
+    ]
 
 
 def locate(
@@ -50,21 +103,9 @@ def locate(
     id_header: str | None,
 ) -> Location:
     """The one line that holds every sample exactly once, in the order asked."""
-    ids = _Ids(samples)
-    found = [
-        location
-        for cells in sheets
-        for location in _candidates(cells, ids, measure)
-        if samples_in == ("rows" if location.in_rows else "columns")
-        or not (samples_in or _numbers_features(location))
-    ]
+    found = find(sheets, samples, measure, samples_in)
     if not found:
-        raise InputError(
-            f"{sheets[0].name}: no row or column holds the sheet's samples ({listing(samples, 3)})"
-            + (f" with data.measure={measure}" if measure else "")
-            + f". It begins with {listing(filter(None, sheets[0].grid[:2].ravel()), 5)}. "
-            "Use the table's own names as sample ids, or set data.samples_in=rows."
-        )
+        raise _nowhere(sheets, samples, measure, samples_in)
     most = max(len(location.places) for location in found)
     found = [location for location in found if len(location.places) == most]
     best = _most_plausible(_in_one_worksheet(found), id_header)
@@ -73,64 +114,100 @@ def locate(
     return best
 
 
-class _Ids:
-    """Exact spelling wins; another letter case is accepted where it fits one sample alone."""
-
-    def __init__(self, samples: Sequence[str]) -> None:
-        self.exact = set(samples)
-        self.folded: dict[str, list[str]] = defaultdict(list)
-        for sample in samples:
-            self.folded[sample.casefold()].append(sample)
-
-    def match(self, header: str, measure: str | None) -> tuple[str, str, int, bool] | None:
-        for text, name, rank in headers.readings(header, measure):
-            if text in self.exact:
-                return text, name, rank, True
-            if len(same := self.folded.get(text.casefold(), [])) == 1:
-                return same[0], name, rank, False
-        return None
-
-
-def _candidates(cells: Cells, ids: _Ids, measure: str | None) -> Iterator[Location]:
-    for in_rows, grid in ((False, cells.grid), (True, cells.grid.T)):
-        lines = {*range(len(grid))[:_SEARCHED], *(range(len(grid))[-_SEARCHED:] if in_rows else ())}
-        heading, spans = _measure_headings(grid[: 0 if in_rows else 10], grid.shape[1])
-        for line in sorted(lines):
-            above = grid[:0] if in_rows else grid[:line]
-            blocks = _blocks(grid[line], above, spans if line > heading else [], ids, measure)
-            names = sorted(blocks, key=lambda key: (key[0], -len(blocks[key])))
-            wanted = [k for k in names if not measure or k[1].casefold() == measure.casefold()]
-            if wanted:
-                others = [key[1] for key in names if key != wanted[0] and key[1]]
-                yield Location(cells, in_rows, line, blocks[wanted[0]], wanted[0][1], others)
+def _nowhere(
+    sheets: Sequence[Cells], samples: Sequence[str], measure: str | None, samples_in: str | None
+) -> InputError:
+    if measure and (found := find(sheets, samples, None, samples_in)):
+        known = [name for name in (found[0].measure, *found[0].other_measures) if name]
+        remedy = f"Choose from {listing(known)}" if known else "It has one block: leave the key out"
+        return InputError(f"{found[0].cells.name} has no data.measure={measure}. {remedy}.")
+    top = [cell for cell in sheets[0].top(2, 2000).ravel() if cell]
+    holding = [cell for cell in top if samples and samples[0] in cell and not is_number(cell)]
+    holding = [cell for cell in holding if cell.startswith(samples[0]) or cell.endswith(samples[0])]
+    if holding and not is_number(samples[0]):
+        rest = holding[0].replace(samples[0], "").strip(" :._")
+        remedy = f"If {holding[0]!r} is a sample's column, set \"data.measure='{rest}'\"."
+    else:
+        remedy = "Use the table's own names as sample ids, or set data.samples_in=rows."
+    return InputError(
+        f"{sheets[0].name}: no row or column holds the sheet's samples ({listing(samples, 3)}). "
+        f"It begins with {listing(top, 5)}. {remedy}"
+    )
 
 
-def _blocks(
-    line: np.ndarray, above: np.ndarray, spans: list[str], ids: _Ids, measure: str | None
-) -> dict[tuple[int, str], dict[str, list[int]]]:
+def _candidates(cells: Cells, ids: Ids, samples_in: str | None) -> Iterator[Location]:
+    rows, columns = map(range, cells.shape)
+    heading, spans = measure_headings(cells)
+    lines: list[tuple[bool, int, dict[int, Hit]]] = []
+    if samples_in != "rows":
+        for row, hits in _hits(cells, rows[:SEARCHED], columns, ids, in_rows=False).items():
+            # MS-DIAL heads each class average with the class's name, which may also be a sample's.
+            above = cells.text([row - 1], list(hits))[0] if row else [""] * len(hits)
+            summary = [headers.SUMMARY.fullmatch(c) or headers.SPREAD.fullmatch(c) for c in above]
+            kept = {p: hit for (p, hit), s in zip(hits.items(), summary, strict=True) if not s}
+            lines.append((False, row, kept))
+    if samples_in != "columns":
+        sides = sorted({*columns[:SEARCHED], *columns[-SEARCHED:]})
+        lines += [(True, c, h) for c, h in _hits(cells, rows, sides, ids, in_rows=True).items()]
+    for in_rows, line, hits in lines:
+        blocks = _blocks(hits, spans if line > heading and not in_rows else [])
+        names = sorted(blocks, key=lambda key: (key[0], -len(blocks[key])))
+        wanted = [key for key in names if not ids.measure or _is_measure(key, ids.measure)]
+        if wanted:
+            others = [key[1] for key in names if key != wanted[0] and key[1]]
+            yield Location(cells, in_rows, line, blocks[wanted[0]], wanted[0][1], others)
+
+
+def _is_measure(block: tuple[int, str], wanted: str) -> bool:
+    rank, name = block
+    level = headers.WRAPPERS[rank].measure.level if 0 <= rank < len(headers.WRAPPERS) else ""
+    return fold(wanted) in (fold(name), level)
+
+
+def _hits(
+    cells: Cells, rows: Places, columns: Places, ids: Ids, in_rows: bool
+) -> dict[int, dict[int, Hit]]:
+    """By line and place, the cells that stand for samples. A number must be spelt as the id is."""
+    spellings = pa.array([*ids.exact, *ids.loose], pa.string())
+    found: dict[int, dict[int, Hit]] = defaultdict(dict)
+    for part, texts in cells.chunks(rows, columns):
+        possible = pc.not_equal(pc.ascii_ltrim(texts, "0123456789.,-+eE"), "")
+        places = np.flatnonzero(pc.or_(possible, pc.is_in(texts, spellings)))
+        words = texts.take(places).dictionary_encode()
+        hits = [ids.match(word) for word in words.dictionary.to_pylist()]
+        codes = words.indices.to_numpy()
+        for index in np.flatnonzero(np.array([hit is not None for hit in hits], bool)[codes]):
+            row, column = divmod(int(places[index]), len(columns))
+            row, column = int(rows[part[row]]), int(columns[column])
+            line, place = (column, row) if in_rows else (row, column)
+            found[line][place] = hits[codes[index]]
+    return dict(sorted(found.items()))
+
+
+def _blocks(hits: dict[int, Hit], spans: list[str]) -> dict[tuple[int, str], dict[str, list[int]]]:
     """The samples on a line, by (rank, name) of the measure that their columns hold."""
-    hits = {}
-    for place, text in enumerate(line):
-        hit = (text in ids.exact or (text and not is_number(text))) and ids.match(text, measure)
-        # MS-DIAL heads each class average with the class's name, which may also be a sample's.
-        if hit and not any(headers.SUMMARY.fullmatch(cell) for cell in above[-1:, place]):
-            hits[place] = hit
-    spelt = {(sample, name) for sample, name, _, exact in hits.values() if exact}
+    spelt = {(hit.sample, hit.measure) for hit in hits.values() if hit.exact}
     blocks: dict[tuple[int, str], dict[str, list[int]]] = {}
-    for place, (sample, name, rank, exact) in hits.items():
-        if exact or (sample, name) not in spelt:
-            if not name and spans and spans[place]:
-                name, rank = spans[place], 0 if re.search("normali[sz]", spans[place], re.I) else 1
-            blocks.setdefault((rank, name), {}).setdefault(sample, []).append(place)
+    for place, hit in hits.items():
+        if hit.exact or (hit.sample, hit.measure) not in spelt:
+            key = hit.rank, hit.measure
+            if not hit.measure and spans and spans[place]:
+                key = -2 if re.search("normali[sz]", spans[place], re.I) else -1, spans[place]
+            blocks.setdefault(key, {}).setdefault(hit.sample, []).append(place)
     return blocks
 
 
-def _measure_headings(top: np.ndarray, width: int) -> tuple[int, list[str]]:
-    """Progenesis and SameSpots head each block of samples once, at its first column."""
-    for number, row in enumerate(top):
-        if sum(bool(_MEASURE.search(cell)) for cell in row) > 1:
-            starts = np.maximum.accumulate(np.where(row != "", np.arange(width), 0))
-            return number, list(row[starts])
+def measure_headings(cells: Cells) -> tuple[int, list[str]]:
+    """Progenesis and SameSpots head each block of samples once, at its first column.
+
+    Gives that row, and each column's heading.
+    """
+    for number in np.flatnonzero(cells.filled[:10] < cells.shape[1]):
+        row = cells.row(number)
+        if len(_MEASURE.findall("\n".join(row))) > 1 and cells.filled[number] > 1:
+            if sum(bool(_MEASURE.search(cell)) for cell in row) > 1:
+                starts = np.maximum.accumulate(np.where(row != "", np.arange(len(row)), 0))
+                return int(number), list(row[starts])
     return 0, []
 
 
@@ -138,16 +215,19 @@ def _numbers_features(location: Location) -> bool:
     """Whether a column that holds the ids 1, 2, 3 counts the table's peaks."""
     if not location.in_rows or not all(map(is_number, location.places)):
         return False
-    top = location.cells.grid[: min(location.positions)][:5].ravel()
+    top = location.cells.top(min(5, *location.positions), 2 * SEARCHED).ravel()
     named = any(title.lower() in headers.FEATURE_IDS for title in location.titles)
     return named or any(map(headers.ANNOTATIONS["mz"].fullmatch, top))
 
 
 def _in_one_worksheet(found: list[Location]) -> list[Location]:
     """A small or wordy worksheet only describes the samples. A second table is a choice."""
+    if len({location.cells.worksheet for location in found}) == 1:
+        return found
     tables = [location for location in found if _plausibility(location)[0]] or found
-    largest = max(location.cells.grid.size for location in tables)
-    names = {t.cells.worksheet: t.cells.name for t in tables if 10 * t.cells.grid.size > largest}
+    sizes = [np.prod(location.cells.shape) for location in tables]
+    large = [t for t, size in zip(tables, sizes, strict=True) if 10 * size > max(sizes)]
+    names = {location.cells.worksheet: location.cells.name for location in large}
     if len(names) > 1:
         raise InputError(
             f"{next(iter(names.values()))} is one of several with these samples: {listing(names)}. "
@@ -158,6 +238,8 @@ def _in_one_worksheet(found: list[Location]) -> list[Location]:
 
 def _most_plausible(found: list[Location], id_header: str | None) -> Location:
     """Ids such as 1, 2, 3 also turn up as row numbers, injection orders and values."""
+    if len(found) == 1:
+        return found[0]
     scores = [_plausibility(location) for location in found]
     tied = [each for each, score in zip(found, scores, strict=True) if score == max(scores)]
     if len({location.in_rows for location in tied}) > 1:
@@ -168,7 +250,7 @@ def _most_plausible(found: list[Location], id_header: str | None) -> Location:
     if tied[0].in_rows:
         alike = (f for f, s in zip(found, scores, strict=True) if s[0::2] == max(scores)[0::2])
         return _id_column([location for location in alike if location.in_rows], id_header)
-    return max(tied, key=lambda t: sum(not is_number(c) for c in t.cells.grid[t.line] if c))
+    return max(tied, key=lambda t: sum(not is_number(c) for c in t.cells.row(t.line) if c))
 
 
 def _id_column(columns: list[Location], id_header: str | None) -> Location:
@@ -194,40 +276,46 @@ def _claim(column: Location, id_header: str | None) -> int:
 
 
 def _plausibility(location: Location) -> tuple[bool, bool, bool, bool]:
-    grid, line, first = location.cells.grid, location.line, min(location.positions)
+    cells, line, first = location.cells, location.line, min(location.positions)
     if location.in_rows:
-        values = np.delete(grid[first], line)
-        headed = bool(((grid[:first] != "").sum(axis=1) >= min(2, grid.shape[1] - 1)).any())
+        values = np.delete(cells.text([first], range(cells.shape[1])[: line + 201])[0], line)
+        headed = bool((cells.filled[:first] >= min(2, cells.shape[1] - 1)).any())
         named = _claim(location, None) >= 2
+        before = cells.text(range(cells.shape[0])[:200], range(line)).astype(bool).any()
     else:
-        titles, values = grid[line, :first], grid[line + 1 :, first]
-        headed = True
+        values = cells.text(range(cells.shape[0])[line + 1 :][:200], [first])[:, 0]
+        headed, before = True, cells.filled[:line].any()
         named = any(
             title.lower() in headers.FEATURE_IDS or headers.ANNOTATIONS["mz"].fullmatch(title)
-            for title in titles
+            for title in cells.text([line], range(first))[0]
         )
-    filled = [text for text in values[:200] if text.lower() not in MISSING]
-    numeric = 2 * sum(map(is_number, filled)) >= len(filled) and len(values) > 0
+    texts = pa.array(values, pa.string())
+    numeric = are_numbers(texts).sum() >= are_words(texts).sum() and len(values) > 0
     once = all(len(places) == 1 for places in location.places.values())
-    outermost = not (grid[:, :line] if location.in_rows else grid[:line]).astype(bool).any()
-    return headed and numeric, named, once, outermost and not named
+    return bool(headed and numeric), named, once, not before and not named
 
 
 def _check_complete(location: Location, samples: Sequence[str]) -> None:
-    grid = location.cells.grid.T if location.in_rows else location.cells.grid
     line, across = ("column", "rows") if location.in_rows else ("row", "columns")
-    where = f"{location.cells.name}, {line} {location.line + 1}"
+    number = location.line + 1 + (0 if location.in_rows else location.cells.lines_above)
+    where = f"{location.cells.name}, {line} {number}"
     if lost := [sample for sample in samples if sample not in location.places]:
-        spare = np.delete(grid[location.line], location.positions)
-        close = get_close_matches(lost[0], list(spare[:5000]), 1)
-        raise InputError(
-            f"{where}: {len(lost)} of the sheet's samples are not there: {listing(lost)}. "
-            + (f"The table has {close[0]!r}. " if close else "")
-            + "Correct the ids, or take these rows off the sheet."
-        )
+        length = location.cells.shape[0 if location.in_rows else 1]
+        spare = np.setdiff1d(np.arange(length), location.positions)[:5000]
+        raise absent(where, lost, list(location.across([location.line], spare)[0]))
     for sample, places in location.places.items():
         if len(places) > 1:
+            repeated = all(len(found) > 1 for found in location.places.values())
             raise InputError(
                 f"{where}: sample {sample!r} is in {across} {listing(np.add(places, 1))}. "
-                "Rename or remove all but one."
+                + (LONG_HINT if location.in_rows and repeated else "Rename or remove all but one.")
             )
+
+
+def absent(where: str, lost: Sequence[str], spare: Sequence[str]) -> InputError:
+    close = get_close_matches(lost[0], spare, 1)
+    return InputError(
+        f"{where}: {len(lost)} of the sheet's samples are not there: {listing(lost)}. "
+        + (f"The table has {close[0]!r}. " if close else "")
+        + "Correct the ids, or take these rows off the sheet."
+    )

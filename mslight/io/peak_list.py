@@ -1,4 +1,4 @@
-"""One sample's picked peaks: a table of m/z, time and area."""
+"""One sample's picked peaks: a table of m/z and area, and after chromatography, time."""
 
 import re
 from pathlib import Path
@@ -9,19 +9,19 @@ import pandas as pd
 from mslight.errors import InputError
 from mslight.io.cells import read_cells
 from mslight.io.headers import ANNOTATIONS
-from mslight.io.table import in_minutes
+from mslight.io.tables.lines import in_minutes
 
 _COLUMNS = {
     **{name: ANNOTATIONS[name] for name in ("mz", "time", "signal_to_noise")},
     "area": re.compile(r"(.* )?area|into", re.IGNORECASE),
-    "height": re.compile(r"(.* )?(height|intensity)", re.IGNORECASE),
+    "height": re.compile(r"(.* )?(height|intensity)|intens\.?", re.IGNORECASE),
 }
 
 
 def read_peak_list(path: Path) -> pd.DataFrame:
-    """Columns mz, time (minutes), area, and signal_to_noise if given. Height can stand for area."""
+    """Columns mz and area (or height); time, in minutes, and signal_to_noise if given."""
     cells = read_cells(path)
-    for header, titles in enumerate(cells.grid[:50]):
+    for header, titles in enumerate(cells.top(50)):
         found = {
             name: column
             for name, pattern in _COLUMNS.items()
@@ -30,18 +30,21 @@ def read_peak_list(path: Path) -> pd.DataFrame:
         }
         if "height" in found:
             found.setdefault("area", found.pop("height"))
-        if {"mz", "time", "area"} <= found.keys():
-            rows = [row for row in range(header + 1, len(cells.grid)) if cells.grid[row].any()]
+        if {"mz", "area"} <= found.keys():
+            rows = header + 1 + np.flatnonzero(cells.filled[header + 1 :])
             peaks = pd.DataFrame(cells.numbers(rows, list(found.values())), rows, list(found))
             break
     else:
         raise InputError(
-            f"{path} is not a peak list: it needs the columns m/z, time and area. "
+            f"{path} is not a peak list: it needs the columns m/z and area or intensity. "
             "Give a table of all samples as data.table; raw runs go to experiment=swath."
         )
-    gaps = peaks.index[peaks[["mz", "time"]].isna().any(axis=1)]
+    if "time" in peaks and peaks["time"].isna().all():
+        del peaks["time"]  # MALDI lists from software that always writes the column
+    gaps = peaks.index[peaks.filter(["mz", "time"]).isna().any(axis=1)]
     if len(gaps) or peaks.empty:
         place = f"row {gaps[0] + 1} lacks m/z or time" if len(gaps) else "there are no peaks"
         raise InputError(f"{cells.name}: {place}. Export the peak list again.")
-    peaks["time"] = in_minutes(peaks["time"].to_numpy(np.float64), titles[found["time"]])
+    if "time" in peaks:
+        peaks["time"] = in_minutes(peaks["time"].to_numpy(np.float64), titles[found["time"]])
     return peaks.reset_index(drop=True)

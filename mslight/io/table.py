@@ -1,35 +1,29 @@
 """Feature tables, as peak-picking, proteomics and gel software exports them."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from mslight.errors import InputError, listing
-from mslight.io import headers
 from mslight.io.cells import Cells, read_worksheets
-from mslight.io.locate import Location, is_number, locate
-from mslight.io.numbers import MISSING
-
-_DECIMAL = {None: None, "point": ".", "comma": ","}
-
-
-@dataclass
-class Table:
-    values: pd.DataFrame  # samples x features, NaN where missing
-    annotations: pd.DataFrame  # by feature, where known: mz, time (minutes), x, y, signal_to_noise
-    notes: list[str] = field(default_factory=list)  # what was chosen or left out
-    measure: str = ""  # such as "LFQ intensity", where the headers say
-    all_names: Collection[str] = ()  # in lower case, with those that are not taken as features
+from mslight.io.sheet import OUTCOME_ROLES, ROLES, Sheet
+from mslight.io.source import Source, open_source
+from mslight.io.tables import draft
+from mslight.io.tables.long import read_long
+from mslight.io.tables.reading import Account, Options
+from mslight.io.tables.reading import Table as Table
+from mslight.io.tables.reports import Report, find_report
+from mslight.io.tables.sections import Sections, read_sections
+from mslight.io.tables.wide import choose_worksheets, read_wide
 
 
-def read_table(path: str | Path, samples: Sequence[str], **options: str | None) -> pd.DataFrame:
+def read_table(path: str | Path, samples: Sequence[str], **options: Any) -> pd.DataFrame:
     """Samples x features, in the order asked. Takes the options of `read_annotated_table`."""
-    return read_annotated_table(path, samples, **options).values  # type: ignore[arg-type]
+    return read_annotated_table(path, samples, **options).values
 
 
 def read_annotated_table(
@@ -43,196 +37,95 @@ def read_annotated_table(
     id_header: str | None = None,
     exclude: Collection[str] = (),
     allow_absent: bool = False,
+    *,
+    feature_names: str | int | None = None,
+    long: Sequence[str] | None = None,
+    zero_missing: bool | None = None,
+    trust_order: bool = False,
+    is_sheet: bool = False,
+    format_1_measure: str | None = None,
 ) -> Table:
     """Read the named samples, wherever they are.
 
-    `features` is a list, a range `first:last` or a pattern; `measure` picks one of several
-    blocks; `samples_in` (rows, columns), `decimal` (point, comma), `worksheet` and `id_header`
-    settle an ambiguous file; `exclude` names headers that are not features. With `allow_absent`,
-    listed `features` that the file lacks are left out instead of refused.
+    Args:
+        features: A list, a range `first:last` or a pattern. A list's names are kept as given.
+        measure: One of several quantities, by its header or its level (protein, precursor).
+        samples_in: `rows` or `columns`, if the ids fit both.
+        decimal: `point` or `comma`, if the file does not settle it.
+        worksheet: Its name, if several hold the samples.
+        id_header: The header of the ids, if several columns hold them.
+        exclude: Names that are not features.
+        allow_absent: Leave out listed `features` that the file lacks, instead of refusing it.
+        feature_names: The header, or the number, of the column that names the features.
+        long: The headers of sample, feature and value in a table with a row for each pair.
+            `a+b` joins two columns.
+        zero_missing: Whether 0 is missing. By default, where the maker writes 0 for that.
+        trust_order: Find listed `features` by row number, though the table has true names.
+        is_sheet: The file is the sample sheet too, so it may hold clinical values.
+        format_1_measure: For a saved model of format 1, its `Table.measure`. The block and its
+            zeros are then read as that release read them.
     """
+    options = Options(
+        features, measure, samples_in, decimal, worksheet, id_header, exclude, allow_absent,
+        feature_names, long, zero_missing, trust_order, is_sheet, format_1_measure,
+    )  # fmt: skip
     samples = [str(sample) for sample in samples]
+    if not samples:
+        raise InputError(f"{path}: no samples are asked for.")
     if twice := [sample for sample, count in Counter(samples).items() if count > 1]:
         raise InputError(f"{path}: the samples {listing(twice)} are asked for twice.")
-    if decimal not in _DECIMAL or samples_in not in (None, "rows", "columns"):
-        raise InputError("data.decimal is point or comma, and data.samples_in is rows or columns.")
-    sheets = [_align_header(cells) for cells in read_worksheets(path)]
-    chosen = [s for s in sheets if worksheet is None or s.worksheet == str(worksheet)]
-    if not chosen:
-        raise InputError(f"{path} has no worksheet {worksheet!r}. Correct data.worksheet.")
-    at = locate(chosen, samples, measure, samples_in, id_header)
-    lines, names, notes = _feature_columns(at) if at.in_rows else _feature_rows(at)
-    all_names = {name.casefold() for name in names}
-    if allow_absent and isinstance(features, list):
-        present = set(names)
-        features = [name for name in features if name in present] or features
-    keep = _measured(at, lines, names, features, exclude, notes)
-    lines, names = lines[keep], [names[index] for index in keep]
-    _check_names(at, lines, names)
-    if at.in_rows:
-        values = at.cells.numbers(at.positions, lines, _DECIMAL[decimal])
-        annotations = pd.DataFrame(index=names)
-    else:
-        values = at.cells.numbers(lines, at.positions, _DECIMAL[decimal]).T
-        annotations = pd.DataFrame(_annotations(at, lines, _DECIMAL[decimal]), index=names)
-    if re.search("intensity|ibaq|quantity", at.measure, re.IGNORECASE):
-        values[values == 0] = np.nan  # proteomics software writes 0 for "not quantified"
-    if at.other_measures:
-        notes.append(
-            f"The table's {at.measure!r} block is used; data.measure can choose "
-            f"{listing(at.other_measures)} instead."
-        )
-    frame = pd.DataFrame(values, pd.Index(samples, name="sample"), names)
-    return Table(frame, annotations, notes, at.measure, all_names)
+    content, account = _open(open_source(path), options), Account(Path(path))
+    if isinstance(content, Report):
+        return read_long(content, samples, options, account)
+    if isinstance(content, Sections):
+        account.measure = content.quantity
+        options = replace(options, samples_in="columns")
+        if measure in [cells.worksheet for cells in content.tables]:
+            options = replace(options, measure=None, worksheet=measure)
+        return read_wide(content.tables, samples, options, account, content.layout)
+    return read_wide(content, samples, options, account)
 
 
-def _align_header(cells: Cells) -> Cells:
-    """R's write.table leaves out the header of the row names, which shifts all the others."""
-    widths = cells.widths[cells.widths > 0]
-    short = cells.widths[0] == widths[-1] - 1 > 1 and (widths[1:] == widths[-1]).all()
-    if short and cells.grid[1:, -1].any():
-        cells.grid[0] = np.roll(cells.grid[0], 1)
-        cells.widths[0] += 1
-    return cells
+def read_table_for(
+    path: str | Path, sheet: Sheet, exclude: Collection[str] = (), **options: Any
+) -> Table:
+    """The table of a sheet's samples, in which none of the sheet's columns is a feature.
+
+    Takes the options of `read_annotated_table`. The two may be one file.
+    """
+    is_sheet = Path(path).exists() and Path(path).samefile(sheet.path)
+    own = [*(role for role in ROLES if role not in OUTCOME_ROLES), *sheet.headers.values()]
+    if options.get("features") is None and not is_sheet:
+        own += list(sheet.frame)
+    elif not isinstance(options.get("features"), str | None):
+        # A list comes from a model, to which a new sheet's `time` means nothing.
+        own = [header for header in own if header.casefold() not in OUTCOME_ROLES]
+    options |= {"id_header": options.get("id_header") or sheet.headers.get("sample")}
+    samples = list(sheet.text("sample"))
+    return read_annotated_table(
+        path, samples, exclude=[*exclude, *own], is_sheet=is_sheet, **options
+    )
 
 
-def _check_widths(cells: Cells, header: int, rows: Sequence[int] | np.ndarray, last: int) -> None:
-    for row in rows:
-        if cells.widths[row] <= last or cells.grid[row, cells.widths[header] :].any():
-            raise InputError(
-                f"{cells.name}, row {row + 1} has {cells.widths[row]} cells and the header "
-                f"{cells.widths[header]}. The file may be cut short, or a cell holds the "
-                "separator without quotes. Export it again."
-            )
+def draft_sheet(path: str | Path, **options: Any) -> pd.DataFrame:
+    """A sheet to fill in: `sample`, `patient`, `label`, and what else the file says of each.
+
+    All cells are text, and empty where the file says nothing. Takes the options of
+    `read_annotated_table`.
+    """
+    reading = Options(**options)
+    content = _open(open_source(path), reading)
+    if isinstance(content, Report):
+        return draft.as_sheet(draft.from_report(content))
+    if isinstance(content, Sections):
+        return draft.as_sheet(content.samples, factors=True)
+    return draft.as_sheet(draft.from_worksheets(content, reading))
 
 
-def _feature_columns(at: Location) -> tuple[np.ndarray, list[str], list[str]]:
-    """One sample per row: the header is the first row about as full as the samples' rows."""
-    grid = at.cells.grid
-    filled = (grid != "").sum(axis=1)
-    enough = max(min(2, grid.shape[1] - 1), 0.6 * filled[at.positions].max())
-    above = np.flatnonzero(filled[: min(at.positions)] >= enough)
-    if not len(above):
-        raise InputError(f"{at.cells.name} has no header above its samples. Add feature names.")
-    header = above[0]
-    columns = np.setdiff1d(np.flatnonzero(grid[header] != ""), [at.line])
-    _check_widths(at.cells, header, at.positions, columns.max(initial=0))
-    return columns, list(grid[header, columns]), []
-
-
-def _feature_rows(at: Location) -> tuple[np.ndarray, list[str], list[str]]:
-    cells, titles = at.cells, at.cells.grid[at.line]
-    filled = (cells.grid != "").sum(axis=1)
-    footnote = (filled == 1) & (cells.widths <= max(at.positions))
-    footnote &= ~np.char.isdigit(cells.grid[:, 0].astype("U1"))  # a cut row, not a remark
-    rows = np.flatnonzero((filled > 0) & ~footnote & (cells.grid != titles).any(axis=1))
-    rows = rows[rows > at.line]
-    if len(rows) and not cells.grid[rows[0], 0] and not any(map(is_number, cells.grid[rows[0]])):
-        rows = rows[1:]  # units
-    _check_widths(cells, at.line, rows, max(at.positions))
-    names = _row_names(at, rows)
-    flags = [c for c, title in enumerate(titles) if title.lower() in headers.DECOY_FLAGS]
-    decoy = (cells.grid[np.ix_(rows, np.array(flags, int))] == "+").any(axis=1)
-    decoy |= np.array([bool(headers.DECOY_ID.match(name)) for name in names], bool)
-    notes = [f"{decoy.sum()} decoy and contaminant rows are left out."] if decoy.any() else []
-    if tests := [title for title in titles if headers.STATISTIC.fullmatch(title)]:
-        notes.append(
-            f"The table carries statistics ({listing(tests)}), which are not used. If its rows "
-            "were selected by them, the test patients took part and every score is too high."
-        )
-    return rows[~decoy], list(np.array(names, object)[~decoy]), notes
-
-
-def _row_names(at: Location, rows: np.ndarray) -> list[str]:
-    """A known id column, else the first column, else the position (m/z and time, or x and y)."""
-    grid, titles = at.cells.grid[rows], [title.lower() for title in at.cells.grid[at.line]]
-    known = [titles.index(name) for name in headers.FEATURE_IDS if name in titles]
-    placed = {n: c for n, c in _annotation_columns(at).items() if n != "signal_to_noise"}
-    leading = [
-        column
-        for column in range(min(at.positions))
-        if grid[:, column].any()
-        and column not in placed.values()
-        and (column == 0 or not grid[:, :column].any() or not is_number(grid[0, column]))
-    ]
-    choices = [list(grid[:, column]) for column in [*known, *leading[:1]]]
-    if placed:
-        columns = [[n + t.replace(",", ".") for t in grid[:, c]] for n, c in placed.items()]
-        choices.append(["_".join(parts) for parts in zip(*columns, strict=True)])
-    choices = choices or [[f"feature_{number + 1}" for number in range(len(rows))]]
-    return next((n for n in choices if len(set(n)) == len(n) and all(n)), choices[0])
-
-
-def _annotation_columns(at: Location) -> dict[str, int]:
-    columns: dict[str, int] = {}
-    for name, pattern in headers.ANNOTATIONS.items():
-        for column, title in enumerate(at.cells.grid[at.line]):
-            below = at.cells.grid[at.line + 1 :, column]
-            if (
-                pattern.fullmatch(title)
-                and column not in at.positions
-                and any(map(is_number, below))
-            ):
-                columns.setdefault(name, column)
-    return columns
-
-
-def _annotations(at: Location, rows: np.ndarray, decimal: str | None) -> dict[str, np.ndarray]:
-    columns = _annotation_columns(at)
-    # Read beside a sample's values, so that both settle on one decimal mark.
-    block = at.cells.numbers(rows, [*columns.values(), at.positions[0]], decimal)
-    found = dict(zip(columns, block.T, strict=False))
-    if "time" in found:
-        found["time"] = in_minutes(found["time"], at.cells.grid[at.line, columns["time"]])
-    return found
-
-
-def in_minutes(times: np.ndarray, header: str) -> np.ndarray:
-    """With no unit in the header, times beyond three hours' worth of minutes are seconds."""
-    stated = re.search(r"min|(?<![a-z])s(ec)?\b", header.lower())
-    seconds = stated[0] != "min" if stated else np.nanmax(times, initial=0) > 180
-    return times / 60 if seconds else times
-
-
-def _measured(
-    at: Location,
-    lines: np.ndarray,
-    names: list[str],
-    features: str | Sequence[str] | None,
-    exclude: Collection[str],
-    notes: list[str],
-) -> list[int]:
-    """Which lines are measurements: those asked for, else all but text and bookkeeping."""
-    excluded = {name.casefold() for name in exclude}
-    if features is not None:
-        chosen = headers.select(names, features, at.cells.name)
-        return [index for index in chosen if names[index].casefold() not in excluded]
-    grid = (at.cells.grid.T if at.in_rows else at.cells.grid)[:, at.positions]
-    describes = [
-        name.casefold() in excluded or _describes_sample(name, grid[line])
-        for name, line in zip(names, lines, strict=True)
-    ]
-    if any(describes):
-        notes.append(f"Not taken as features: {listing(np.array(names)[describes])}.")
-    return [index for index, drop in enumerate(describes) if not drop]
-
-
-def _describes_sample(name: str, cells: np.ndarray) -> bool:
-    if headers.BOOKKEEPING.fullmatch(name) or headers.SUMMARY.fullmatch(name):
-        return True
-    if is_number(cells[0]) and not headers.LABEL.fullmatch(name):
-        return False
-    filled = [cell for cell in cells if cell.lower() not in MISSING]
-    words = [cell for cell in filled if not is_number(cell) and cell[0] != "#"]  # not #DIV/0!
-    return bool(words) if headers.LABEL.fullmatch(name) else len(words) == len(filled) > 1
-
-
-def _check_names(at: Location, lines: np.ndarray, names: list[str]) -> None:
-    across = "columns" if at.in_rows else "rows"
-    if not names:
-        raise InputError(f"{at.cells.name} has no numeric features for these samples.")
-    for name, count in Counter(names).items():
-        if count > 1 or not name:
-            places = listing(lines[np.array(names) == name] + 1)
-            fault = f"the feature {name!r} is repeated" if name else "a feature has no name"
-            raise InputError(f"{at.cells.name}, {across} {places}: {fault}. Give each its own.")
+def _open(source: Source, options: Options) -> Report | Sections | list[Cells]:
+    """A long report is only looked at here, since it may be far larger than memory."""
+    sheets = read_worksheets(source) if source.kind == "workbook" else []
+    chosen = choose_worksheets(sheets, options, None) if sheets else []
+    if found := read_sections(source) or find_report(source, chosen, options):
+        return found
+    return sheets or [cells.with_row_names_headed() for cells in read_worksheets(source)]

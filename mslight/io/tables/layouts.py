@@ -1,0 +1,274 @@
+"""Each maker's export, as data. To read another, add a `Layout`; the first that fits is taken."""
+
+from mslight.io.tables.layout import Flag, Layout, Measure
+
+PROTEINS = (
+    "Protein|Accession|Protein.Group|PG.ProteinGroups|PG.ProteinAccessions|Leading razor protein"
+    "|Protein IDs|Majority protein IDs|Protein Name|Proteins|Protein ID|Master Protein Accessions"
+)
+# These hold in any table, since people rename and trim their exports.
+DECOY_ID = r"(?-i:(\w\w\|)?(REV__|rev_|reverse_|DECOY_|decoy_|#DECOY#|XXX_).*)"
+CONTAMINANT_ID = r"(?-i:(\w\w\|)?(CON__|contam_|Cont_|CONTAM(INANT)?_|#CONTAM#|cRAP[-_\d]).*)"
+FLAGS = (
+    Flag("decoys", "Reverse|Decoy|Is Decoy|EG.IsDecoy|opt_global_cv_PRIDE:0000303_decoy_hit"),
+    Flag("decoys", "opt_global_cv_MS:1002217_decoy_peptide"),
+    Flag("decoys", PROTEINS, DECOY_ID),
+    Flag("contaminants", "Potential contaminant|Contaminant|Is Contaminant"),
+    Flag("contaminants", PROTEINS, CONTAMINANT_ID),
+    Flag("proteins only identified by site", "Only identified by site"),
+)
+
+_DIANN_PROTEIN, _DIANN_PRECURSOR = ("Protein.Group",), ("Precursor.Id",)
+_SN_PROTEIN = ("PG.ProteinGroups|PG.ProteinAccessions|PG.UniProtIds|PG.Genes",)
+_SN_PEPTIDE = ("PEP.StrippedSequence|PEP.GroupingKey",)
+_SN_PRECURSOR = ("EG.PrecursorId", "EG.ModifiedSequence|EG.ModifiedPeptide+FG.Charge", "FG.Id")
+_SN_FRAGMENT = tuple(f"{name}+F.FrgIon+F.Charge+F.FrgLossType" for name in _SN_PRECURSOR)
+_SKY_PEPTIDE = (
+    "Peptide Modified Sequence|Modified Sequence|Peptide Sequence|Peptide|Molecule Name|Molecule"
+)
+_SKY_PRECURSOR = f"{_SKY_PEPTIDE}+Precursor Adduct|Precursor Charge"
+_SKY_TRANSITION = f"{_SKY_PRECURSOR}+Fragment Ion|Product Mz+Product Charge"
+_MSSTATS_FEATURE = (
+    "PeptideSequence|PeptideModifiedSequence+PrecursorCharge|Charge+FragmentIon+ProductCharge",
+)
+_HEAVY = Flag("heavy-labelled standards", "Isotope Label Type", "h|heavy")
+
+LAYOUTS = (
+    Layout(
+        "MaxQuant evidence",
+        marks=("Raw file", "Modified sequence"),
+        measures=(Measure("Intensity", ("Modified sequence+Charge",), "precursor"),),
+        samples=("Raw file", "Experiment"),
+        zero_missing=True,
+    ),
+    Layout(
+        "FragPipe",
+        marks=("Protein", "Protein ID", "Entry Name"),
+        names=("Modified Sequence+Charge", "Peptide Sequence|Sequence", "Protein"),
+        measures=(
+            Measure("MaxLFQ Intensity"),
+            Measure("MaxLFQ Razor Intensity"),
+            Measure("Razor Intensity"),
+            Measure("MaxLFQ (Unique|Total) Intensity"),
+            Measure("(Unique|Total) Intensity"),
+            Measure("Intensity"),
+        ),
+        wraps=("{id} {measure}",),
+        zero_missing=True,
+    ),
+    Layout(
+        "DIA-NN",
+        marks=("Protein.Group", "Protein.Ids|Protein.Names|Genes|Precursor.Id|Run|File.Name"),
+        names=("Precursor.Id", "Protein.Group"),
+        measures=(
+            Measure("PG MaxLFQ", _DIANN_PROTEIN, "protein"),
+            Measure("PG Normalised", _DIANN_PROTEIN, "protein"),
+            Measure("PG (Quantity|TopN)", _DIANN_PROTEIN, "protein"),
+            Measure("Precursor Normalised", _DIANN_PRECURSOR, "precursor"),
+            Measure("Precursor Quantity", _DIANN_PRECURSOR, "precursor"),
+            Measure("Ms1 (Normalised|Area)", _DIANN_PRECURSOR, "precursor"),
+            Measure("Genes MaxLFQ", ("Genes",), "gene"),
+            Measure("Genes (MaxLFQ Unique|Normalised|Quantity|TopN)", ("Genes",), "gene"),
+        ),
+        quantity="normalised quantity",
+        samples=("Run", "File.Name", "Run+Channel"),
+        # Its manual advises Lib after matching between runs and Global otherwise. A report does
+        # not say which it is, so both apply.
+        at_most={
+            **dict.fromkeys(("Q.Value", "Global.Q.Value", "Lib.Q.Value"), 0.01),
+            **dict.fromkeys(("Global.PG.Q.Value", "Lib.PG.Q.Value"), 0.01),
+            "PG.Q.Value": 0.05,
+        },
+        zero_missing=True,
+    ),
+    Layout(
+        "MaxQuant",
+        marks=("Protein IDs|Majority protein IDs|Leading razor protein|Protein group IDs",),
+        names=(
+            "Positions within proteins+Proteins",
+            "Sequence+Modifications",
+            "Protein IDs|Majority protein IDs",
+        ),
+        measures=(
+            Measure("LFQ intensity"),
+            Measure("Reporter intensity corrected"),
+            Measure("Intensity"),
+            Measure("Reporter intensity"),
+            Measure("iBAQ"),
+        ),
+        wraps=("{measure} {id}",),
+        zero_missing=True,
+    ),
+    Layout(
+        "Spectronaut",
+        marks=(f"{_SN_PROTEIN[0]}|{_SN_PEPTIDE[0]}|EG.PrecursorId|EG.ModifiedSequence",),
+        names=(*_SN_PRECURSOR, *_SN_PEPTIDE, *_SN_PROTEIN),
+        measures=(
+            Measure("PG Quantity", _SN_PROTEIN, "protein"),
+            Measure(r"PG \w*Quantity", _SN_PROTEIN, "protein"),
+            Measure(r"EG TotalQuantity( \(?Settings[).]?)?", _SN_PRECURSOR, "precursor"),
+            Measure("FG Quantity", _SN_PRECURSOR, "precursor"),
+            Measure(r"[EF]G \w*Quantity( \(\w+\))?", _SN_PRECURSOR, "precursor"),
+            Measure(r"PEP \w*Quantity", _SN_PEPTIDE, "peptide"),
+            Measure("F NormalizedPeakArea", _SN_FRAGMENT, "fragment"),
+            Measure("F PeakArea", _SN_FRAGMENT, "fragment"),
+        ),
+        wraps=(r"(?:\[\d+\] |X\.\d+\.\.)?{id}\.{measure}",),
+        samples=("R.FileName", "R.Label", "R.Raw File Name"),
+        groups={"label": "R.Condition"},
+        at_most={"EG.Qvalue": 0.01, "PG.Qvalue": 0.01, "PG.QValue (Run-Wise)": 0.05},
+        flags=(Flag("imputed values", "EG.IsImputed"),),
+        zero_missing=True,
+    ),
+    Layout(
+        "MSstats",
+        marks=("Run", "ProteinName|Protein"),
+        measures=(
+            Measure("LogIntensities|Abundance", ("Protein",), "protein"),
+            Measure("Intensity", _MSSTATS_FEATURE, "precursor"),
+        ),
+        samples=("originalRUN", "Run", "Reference", "Run+Channel", "BioReplicate"),
+        groups={"label": "Condition|GROUP", "patient": "BioReplicate|SUBJECT", "batch": "Mixture"},
+        flags=(_HEAVY,),
+        zero_missing=True,
+    ),
+    Layout(
+        "Olink",
+        marks=("OlinkID", "Assay"),
+        names=("Assay",),
+        qualifiers=("OlinkID", "Panel"),
+        measures=(
+            Measure("NPX", ("Assay",), "protein"),
+            Measure("Quantified value", ("Assay",), "protein"),
+        ),
+        quantity="NPX",
+        samples=("SampleID",),
+        groups={"batch": "PlateID", "role": "Sample Type", "patient": "Subject"},
+        flags=(
+            Flag("plate and QC columns", "OlinkID", "|-"),
+            Flag("control assays", "Assay Type", r"\w+_ctrl"),
+            Flag("control assays", "Assay", r".* ctrl( \d)?|\w+ control \d"),
+        ),
+        largest_of_repeats=False,
+    ),
+    Layout(
+        "Proteome Discoverer",
+        marks=(
+            "Accession|Master Protein Accessions",
+            "Master|Checked|Coverage [%]|Coverage in Percent|# PSMs|Number of PSMs",
+        ),
+        names=("Annotated Sequence|Sequence+Modifications", "Accession"),
+        qualifiers=("Master Protein Accessions",),
+        measures=(
+            Measure(r"Abundances \(?Normalized\)?"),
+            Measure("Abundance"),
+            Measure(r"Abundances \(?Scaled\)?"),
+            Measure("Abundances"),
+        ),
+        wraps=(
+            r"{measure}:? +(?P<id>F\d+)[:.\s_].*",  # the file
+            r"{measure}:? +(?P<id>F\d+:? +1\d\d[NC]?)(?:[,.\s_].*)?",  # the file and TMT channel
+            r"{measure}:? +F\d+:? +(?P<id>1\d\d[NC]?)(?:[,.\s_].*)?",
+            r"{measure}: F\d+: .*, (?P<id>[^,]+)",  # the last study factor
+            r"{measure}: F\d+: .*, (?P<id>[^,]+), [^,]+",
+            "{measure}:? +{id}",
+        ),
+        worksheets=("Proteins",),
+        zero_missing=True,
+    ),
+    Layout(
+        "Proline",
+        marks=("protein_set_id|protein_set_score", "accession"),
+        names=("sequence+modifications+master_charge|charge", "accession"),
+        measures=(Measure("abundance"), Measure("raw abundance")),
+        wraps=("{measure} {id}",),
+        worksheets=("Protein sets",),
+        zero_missing=True,
+    ),
+    Layout(
+        "MZmine",
+        marks=("row ID",),
+        names=("row ID",),
+        measures=(Measure("Peak area"), Measure("Peak height")),
+        wraps=("(?P<id>.+?)(?: filtered)? {measure}",),
+    ),
+    Layout(
+        "MZmine 3",
+        marks=("id", "mz_range:min"),
+        names=("id",),
+        measures=(Measure("area"), Measure("height")),
+        wraps=("datafile:{id}:{measure}",),
+    ),
+    Layout(
+        "Compound Discoverer",
+        marks=("Name", "Calc. MW|Molecular Weight", "RT [min]"),
+        names=("Name",),
+        qualifiers=("Calc. MW|Molecular Weight",),
+        measures=(Measure(r"Norm\. Area"), Measure("Area")),
+        wraps=(r"{measure}: (?P<id>.+?)(?: \(F\d+\))?",),
+    ),
+    Layout("MS-DIAL", marks=("Alignment ID",), names=("Alignment ID",)),
+    Layout("Progenesis QI", marks=("Compound", "Neutral mass (Da)"), names=("Compound",)),
+    Layout(
+        "Progenesis QI for proteomics",
+        marks=("Accession", "Peptide count", "Confidence score"),
+        names=("Accession",),
+    ),
+    Layout("SameSpots", marks=("#", "Anova (p)", "Fold"), names=("#",)),
+    Layout(
+        "MetaboLights MAF",
+        marks=("database_identifier", "metabolite_identification", "chemical_formula"),
+        names=("metabolite_identification",),
+        qualifiers=("database_identifier", "chemical_shift"),
+        quantity="abundance",
+        last_description="smallmolecule_abundance_std_error_sub",
+    ),
+    Layout(
+        "Metabolon",
+        marks=("BIOCHEMICAL|CHEMICAL_NAME", "COMP_ID|CHEM_ID|SUPER_PATHWAY"),
+        names=("BIOCHEMICAL|CHEMICAL_NAME",),
+        qualifiers=("COMP_ID|CHEM_ID", "PLATFORM"),
+        # The others are scaled and imputed over all samples, test patients included.
+        worksheets=("OrigScale", "Peak Area Data"),
+    ),
+    Layout(
+        "Biocrates",
+        marks=("Sample Identification", "Plate Bar Code|Sample Bar Code"),
+        quantity="concentration",
+        last_description="Measurement Time",
+    ),
+    Layout(
+        "mzTab",
+        names=(
+            "sequence+modifications+charge",
+            "accession",
+            "chemical_name|description|SMF_ID",
+        ),
+        qualifiers=("database_identifier|identifier", "accession", "SML_ID|SMF_ID"),
+        measures=(
+            Measure("(protein_|peptide_|smallmolecule_)?abundance_assay"),
+            Measure("(protein_|peptide_|smallmolecule_)?abundance_study_variable"),
+        ),
+        wraps=(r"(?P<id>{measure}\[\d+\])",),
+        worksheets=("protein", "molecule", "peptide", "feature"),
+        flags=(Flag("members of protein groups", "opt_global_result_type", "protein_details"),),
+    ),
+    Layout("mwTab", names=("Metabolite",)),
+    Layout(
+        "Skyline",
+        measures=(
+            Measure("Protein Abundance", ("Protein Name|Protein",), "protein"),
+            Measure("Normalized Area", (_SKY_PEPTIDE,), "peptide"),
+            Measure("Total Area", (_SKY_PRECURSOR,), "precursor"),
+            Measure("Total Area (Fragment|MS1|Normalized)", (_SKY_PRECURSOR,), "precursor"),
+            Measure("Area", (_SKY_TRANSITION,), "transition"),
+        ),
+        wraps=("{id} {measure}",),
+        samples=("Replicate Name|Replicate", "File Name"),
+        groups={"label": "Condition", "patient": "BioReplicate", "role": "Sample Type"},
+        flags=(_HEAVY, Flag("retention time standards", "Standard Type", "irt")),
+        zero_missing=True,
+    ),
+)
+PLAIN = Layout("plain")
+BY_NAME = {layout.name: layout for layout in LAYOUTS}

@@ -1,0 +1,295 @@
+"""A long report to a table, in one pass and in the memory of the table."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mslight.errors import InputError, listing
+from mslight.io.cells import as_text, check_cells
+from mslight.io.files import unescape
+from mslight.io.locate import Ids, absent
+from mslight.io.numbers import UnreadableNumber, matches, settle_mark, to_numbers
+from mslight.io.tables import names
+from mslight.io.tables.layouts import FLAGS, PLAIN
+from mslight.io.tables.names import Naming
+from mslight.io.tables.reading import Account, Options, Table
+from mslight.io.tables.reports import Batch, Quantity, Report, choose_quantity
+
+_JOINT = "\x1f"
+_SAME = 1e-5  # relative; a value that is repeated may be rounded differently
+_MOST_KEYS = 5_000_000  # features, or runs
+_MARK_ROWS = 5000  # rows that settle the decimal mark
+
+
+class Keys:
+    """Numbers the distinct combinations of some columns, in the order of their first rows."""
+
+    def __init__(self, columns: Sequence[int], where: str) -> None:
+        self.columns, self.where = list(dict.fromkeys(columns)), where
+        self.numbers: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def number(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
+        """The number of each row that the mask picks."""
+        texts = [as_text(batch[column]).filter(rows) for column in self.columns]
+        keys = pc.binary_join_element_wise(*texts, _JOINT).dictionary_encode()
+        known = self.numbers
+        numbers = [known.setdefault(key, len(known)) for key in keys.dictionary.to_pylist()]
+        if len(known) > _MOST_KEYS:
+            raise InputError(f"{self.where} has over {_MOST_KEYS:,} features or runs, the limit.")
+        return np.array(numbers, np.int64)[keys.indices.to_numpy()]
+
+    def cells(self, start: int = 0) -> dict[int, np.ndarray]:
+        """By column, each combination's text."""
+        rows = [list(map(unescape, key.split(_JOINT))) for key in list(self.numbers)[start:]]
+        block = np.array(rows, object).reshape(-1, len(self.columns))
+        return dict(zip(self.columns, block.T, strict=True))
+
+
+def data_rows(report: Report, batch: Batch) -> np.ndarray:
+    """Those that name a run: not empty rows, or the header again where reports were joined."""
+    column = report.sample_columns()[0][0]
+    other = pc.is_in(as_text(batch[column]), pa.array(["", report.titles.titles[column]]))
+    return ~other.to_numpy(zero_copy_only=False)
+
+
+class _Pivot:
+    """Gathers (feature, run) values, for the runs that could be the sheet's samples."""
+
+    def __init__(
+        self, report: Report, quantity: Quantity, samples: Sequence[str], options: Options
+    ) -> None:
+        self.report, self.quantity, self.mark = report, quantity, options.mark
+        layout, titles = report.layout, report.titles
+        self.ids, self.ways = Ids(samples), report.sample_columns()
+        self.runs = Keys([column for way in self.ways for column in way], report.name)
+        self.qualifiers = [p for p in map(titles.first, layout.qualifiers) if p is not None]
+        summed = [] if quantity.summed_by is None else [quantity.summed_by]
+        self.features = Keys([*quantity.names, *self.qualifiers, *summed], report.name)
+        flags = [(titles.first(flag.header), flag) for flag in (*layout.flags, *FLAGS)]
+        self.flags = [(place, flag) for place, flag in flags if place is not None]
+        limits = {titles.first(header): most for header, most in layout.at_most.items()}
+        self.at_most = {place: most for place, most in limits.items() if place is not None}
+        self.strict = not layout.largest_of_repeats or options.feature_names is not None
+        self.zero_missing = (
+            layout.zero_missing if options.zero_missing is None else options.zero_missing
+        )
+        self.values = np.full((0, len(samples)), np.nan)
+        self.slots: list[int] = []  # each run's column of `values`, or -1
+        self.flagged = {flag.what: Keys(quantity.names, report.name) for _, flag in self.flags}
+        self.counts: Counter[str] = Counter()
+
+    def read(self) -> None:
+        columns = {*self.runs.columns, *self.features.columns, self.quantity.column, *self.at_most}
+        for batch in self.report.batches(sorted(columns | {place for place, _ in self.flags})):
+            rows = data_rows(self.report, batch)
+            runs = np.zeros(len(rows), np.int64)
+            runs[rows] = self.runs.number(batch, rows)
+            self._place_new_runs()
+            rows = self._passing(batch, rows)
+            features = self.features.number(batch, rows)
+            slots = np.array(self.slots, np.int64)[runs[rows]]
+            rows[rows] = asked = slots >= 0
+            self._store(features[asked], slots[asked], self._numbers(batch, rows))
+
+    def run_names(self, way: Sequence[int], start: int = 0) -> np.ndarray:
+        cells = self.runs.cells(start)
+        return names.joined([cells[column] for column in way])
+
+    def _place_new_runs(self) -> None:
+        if len(self.runs) > len(self.slots):
+            used = max(self.slots, default=-1) + 1
+            for spellings in zip(
+                *(self.run_names(w, len(self.slots)) for w in self.ways), strict=True
+            ):
+                asked = any(map(self.ids.match, spellings))
+                self.slots.append(used if asked else -1)
+                used += asked
+
+    def _passing(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
+        for place, flag in self.flags:
+            cells = as_text(batch[place]).dictionary_encode()
+            found = rows & matches(cells.dictionary, flag.pattern)[cells.indices.to_numpy()]
+            if found.any():
+                self.flagged[flag.what].number(batch, found)
+                self.counts[flag.what] += found.sum()
+                rows = rows & ~found
+        self._settle_mark(batch, rows)
+        failing = np.zeros(len(rows), bool)
+        for place, most in self.at_most.items():
+            # 0.01 in single precision is a little off. Spectronaut writes "Profiled" for some.
+            failing |= self._floats(batch[place], lenient=True) > most * (1 + 1e-6)
+        self.counts["q"] += (rows & failing).sum()
+        return rows & ~failing
+
+    def _settle_mark(self, batch: Batch, rows: np.ndarray) -> None:
+        """On the first rows that show one."""
+        columns = [batch[place] for place in (self.quantity.column, *self.at_most)]
+        if self.mark is None and (texts := [c for c in columns if pa.types.is_string(c.type)]):
+            texts = [column.filter(rows) for column in texts]
+            marked = [
+                t.filter(pc.match_substring_regex(t, r"\d[.,]\d"))[:_MARK_ROWS] for t in texts
+            ]
+            try:
+                if any(map(len, marked)):
+                    self.mark = settle_mark(marked, self.report.separator)
+            except UnreadableNumber as error:
+                raise InputError(f"{self.report.name}: {error}") from None
+
+    def _floats(self, column: pa.Array, lenient: bool = False) -> np.ndarray:
+        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+            values = column.to_numpy(zero_copy_only=False).astype(np.float64)
+            return np.where(values == -np.inf, np.nan, values)
+        return to_numbers(as_text(column), self.mark or ".", limits=True, lenient=lenient)
+
+    def _numbers(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
+        try:
+            values = self._floats(batch[self.quantity.column].filter(rows))
+        except UnreadableNumber as error:
+            row = np.flatnonzero(rows)[error.index]
+            keys = (*self.ways[0], *self.quantity.names)
+            raise InputError(
+                f"{self.report.name}, {self.report.titles.titles[self.quantity.column]} of "
+                f"{listing(batch[place][row].as_py() for place in keys)}: {error}"
+            ) from None
+        self.counts["zeros"] += np.count_nonzero(values == 0)
+        return np.where(values == 0, np.nan, values) if self.zero_missing else values
+
+    def _store(self, features: np.ndarray, slots: np.ndarray, values: np.ndarray) -> None:
+        self._grow(len(self.features), max(self.slots, default=0) + 1)
+        flat, cells = self.values.reshape(-1), features * self.values.shape[1] + slots
+        before = flat[cells]
+        np.fmax.at(flat, cells, values)
+        largest, least = flat[cells], np.fmin(before, values)
+        with np.errstate(invalid="ignore"):
+            differing = np.flatnonzero(largest - least > _SAME * np.abs(largest))
+        self.counts["repeats"] += len(differing)
+        if len(differing) and self.strict:
+            run = self.run_names(self.ways[0])[self.slots.index(slots[differing[0]])]
+            feature = self.feature_names()[features[differing[0]]]
+            raise InputError(
+                f"{self.report.name}: sample {run!r} has two different values for {feature!r}. "
+                "Give each measurement of a sample its own id, or name the features by more "
+                "columns, as in data.long=[SAMPLE,FEATURE+CHARGE,VALUE]."
+            )
+
+    def _grow(self, features: int, runs: int) -> None:
+        rows, columns = self.values.shape
+        check_cells(features, max(runs, columns), f"The table of {self.report.name}")
+        if runs > columns:
+            self.values = np.hstack([self.values, np.full((rows, runs - columns), np.nan)])
+        if features > rows:
+            self.values.resize((features + features // 8, self.values.shape[1]), refcheck=False)
+            self.values[rows:] = np.nan
+
+    def feature_names(self) -> np.ndarray:
+        cells = self.features.cells()
+        return names.joined([cells[column] for column in self.quantity.names])
+
+    def sample_slots(self, samples: Sequence[str]) -> list[int]:
+        """By the first way of naming runs that gives each sample one run."""
+        tried = []
+        for way in self.ways:
+            spellings = self.run_names(way)
+            hits = {run: hit for run, name in enumerate(spellings) if (hit := self.ids.match(name))}
+            spelt = {hit.sample for hit in hits.values() if hit.exact}
+            found = defaultdict(list)
+            for run, hit in hits.items():
+                if hit.exact or hit.sample not in spelt:
+                    found[hit.sample].append(run)
+            if len(found) == len(samples) and all(len(runs) == 1 for runs in found.values()):
+                return [self.slots[found[sample][0]] for sample in samples]
+            tried.append((found, way, spellings))
+        found, way, spellings = max(tried, key=lambda each: len(each[0]))
+        where = f"{self.report.name}, column {self.report.titles.titles[way[0]]}"
+        if lost := [sample for sample in samples if sample not in found]:
+            error = absent(where, lost, list(spellings[:5000]))
+            raise InputError(f"{error} Its runs are {listing(dict.fromkeys(spellings), 3)}.")
+        sample, runs = next(each for each in found.items() if len(each[1]) > 1)
+        apart = max(map(self.run_names, self.ways), key=lambda each: len(set(each[runs])))
+        raise InputError(
+            f"{where}: sample {sample!r} is in several runs or channels. "
+            f"Give each a row of the sheet, with ids such as {listing(apart[runs], 3)}."
+        )
+
+
+def read_long(report: Report, samples: Sequence[str], options: Options, account: Account) -> Table:
+    quantity = choose_quantity(report, options)
+    pivot = _Pivot(report, quantity, samples, options)
+    pivot.read()
+    values = pivot.values[: len(pivot.features), pivot.sample_slots(samples)]
+    values, namings = _name(pivot, values, account)
+    usable = namings[0].names != ""
+    _describe(pivot, options, set(pivot.feature_names()), account)
+    if not usable.all():
+        account.remarks.append("rows with no name are left out")
+    unwanted = names.excluded(namings, options.exclude)
+    if options.features is None:
+        account.leave_out("excluded by name", namings[0].names[usable & unwanted])
+        choice = names.Choice(np.flatnonzero(usable), namings[0])
+    else:
+        choice = names.choose(namings, usable, options, report.name)
+    lines = choice.lines[~unwanted[choice.lines]]
+    if not len(lines):
+        filters = "".join(f"; {remark}" for remark in account.remarks)
+        raise InputError(f"{report.name} has no features left{filters}. Check the export.")
+    annotations = pd.DataFrame(index=list(choice.naming.names[lines]))
+    if not annotations.index.is_unique:
+        twice = annotations.index[annotations.index.duplicated()]
+        raise InputError(
+            f"{report.name}: several features are named {listing(twice)}. Rename them."
+        )
+    table = account.table(values[lines].T, samples, annotations)
+    table.measure, table.all_names = account.measure, names.all_names(namings)
+    return table
+
+
+def _name(pivot: _Pivot, values: np.ndarray, account: Account) -> tuple[np.ndarray, list[Naming]]:
+    """The values by feature, and the features' names."""
+    titles, quantity, cells = pivot.report.titles.titles, pivot.quantity, pivot.features.cells()
+    account.measure = titles[quantity.column]
+    if quantity.summed_by is not None:
+        sums = pd.DataFrame(values).groupby(cells[quantity.summed_by], sort=False).sum(min_count=1)
+        account.measure, account.named_by = f"summed {account.measure}", titles[quantity.summed_by]
+        return sums.to_numpy(), [Naming(sums.index.to_numpy(object), account.named_by)]
+    account.named_by = " and ".join(titles[column] for column in quantity.names)
+    plain = Naming(pivot.feature_names(), account.named_by)
+    parts = [cells[column] for column in pivot.qualifiers]
+    own = names.qualified(plain, parts, plain.names != "")
+    # Another export may have a second panel with the same assay, or lack it.
+    longer = [replace(plain, names=names.joined([plain.names, part])) for part in parts[:1]]
+    return values, [own, *longer]
+
+
+def _describe(pivot: _Pivot, options: Options, kept: set[str], account: Account) -> None:
+    report, counts = pivot.report, pivot.counts
+    titles = report.titles.titles
+    maker = "" if report.layout.name == PLAIN.name else f"{report.layout.name} "
+    account.layout = f"{maker}long report"
+    if pivot.at_most:
+        limits = (f"{titles[place]} <= {most:g}" for place, most in pivot.at_most.items())
+        account.remarks.append(f"rows that fail {', '.join(limits)}: {counts['q']:,}")
+    elif report.layout.at_most:
+        account.remarks.append("it has no q-values to filter by")
+    if counts["zeros"]:
+        account.remarks.append("0 is missing" if pivot.zero_missing else "0 is kept as a value")
+    if counts["repeats"]:
+        account.remarks.append(f"of {counts['repeats']:,} values given twice, the larger is kept")
+    for what, keys in pivot.flagged.items():
+        found = list(dict.fromkeys(names.joined(list(keys.cells().values()))))
+        account.leave_out(what, [name for name in found if name not in kept])
+        if kept.intersection(found):
+            account.remarks.append(f"rows left out as {what}: {counts[what]:,}")
+    others = [titles[p] for p, _ in report.measures() if p != pivot.quantity.column]
+    if others and not options.measure:
+        account.notes.append(
+            f"The report's {account.measure!r} is used; data.measure can choose "
+            f"{listing(dict.fromkeys(others))} instead."
+        )

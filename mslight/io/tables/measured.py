@@ -1,0 +1,99 @@
+"""Which lines of a wide table are measurements."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from mslight.errors import InputError, listing
+from mslight.io import headers
+from mslight.io.numbers import are_numbers, matches
+from mslight.io.tables.layout import fold
+from mslight.io.tables.layouts import CONTAMINANT_ID, DECOY_ID, FLAGS
+from mslight.io.tables.lines import GLANCE, Lines
+
+_NOT_MEASURED = "|".join(
+    pattern.pattern
+    for pattern in (headers.BOOKKEEPING, headers.CLINICAL, headers.LABEL, headers.SUMMARY)
+)
+_SMALL_WHOLE = r"|\d{1,3}(\.0)?|na"  # a grade, a stage or an age
+
+
+def flagged(lines: Lines, names: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The lines that the file marks as no feature, by what they are."""
+    if not lines.at.in_rows:
+        yield "Perseus annotation rows", matches(_texts(lines[0]), r"#!\{.*")
+    for flag in (*lines.layout.flags, *FLAGS):
+        if (place := lines.titles.first(flag.header)) is not None:
+            yield flag.what, matches(_texts(lines[place]), flag.pattern)
+    yield "decoys", matches(_texts(names), DECOY_ID)
+    yield "contaminants", matches(_texts(names), CONTAMINANT_ID)
+
+
+def describing(lines: Lines, names: np.ndarray) -> np.ndarray:
+    """Which lines describe the samples, by their name, their place or their text."""
+    texts = _texts(names)
+    found = matches(texts, _NOT_MEASURED)
+    if matches(texts, headers.MEAN.pattern).any():
+        found |= matches(texts, headers.SPREAD.pattern)
+    first = _texts(lines.cells(np.arange(len(lines)), slice(1))[:, 0])
+    if lines.at.in_rows:
+        found |= _before_measurements(lines, names, first)
+    doubtful = np.flatnonzero(~found & ~are_numbers(first))
+    words, numbers = lines.count(doubtful)
+    # One word among gaps is more likely a slip in a feature, and is refused as that.
+    found[doubtful] = (words > numbers) & (words >= min(2, len(lines.at.positions)))
+    return found
+
+
+def _before_measurements(lines: Lines, names: np.ndarray, first: pa.Array) -> np.ndarray:
+    """Columns up to the layout's last description, and counters to the left of the ids."""
+    found = np.zeros(len(lines), bool)
+    if last := fold(lines.layout.last_description):
+        ends = [line for line, name in enumerate(names[:GLANCE]) if fold(name) == last]
+        found[: max(ends, default=-1) + 1] = True
+    left = lines.numbers < lines.at.line
+    if 2 * left.sum() < len(lines):
+        found |= left & matches(first, r"\d+")
+    return found
+
+
+def check_own_sheet(lines: Lines, names: np.ndarray, kept: np.ndarray) -> None:
+    """In a file that is also the sheet, a tumour's grade looks like any other number.
+
+    The headers settle it if the features are one series (M1, M2...), or if nothing shows that the
+    file holds clinical values at all, as in MetaboAnalyst's layout.
+    """
+    features = np.flatnonzero(kept)
+    shapes = np.array([re.sub(r"\d[\d.,]*", "#", name) for name in names[features]], object)
+    shape, count = Counter(shapes).most_common(1)[0]
+    if "#" in shape and 2 * count > len(features):
+        series = features[shapes == shape]
+        doubtful = features[(features < series[0]) | (features > series[-1])]
+        remedy = f"data.features={names[series[0]]}:{names[series[-1]]}"
+    else:
+        clinical = np.flatnonzero(matches(_texts(names), headers.CLINICAL.pattern))
+        doubtful = np.union1d(clinical, _graded_edges(lines, features))
+        remedy = "data.features=FIRST:LAST"
+    if len(doubtful):
+        raise InputError(
+            f"{lines.at.cells.name} is both the sheet and the table, and its headers do not show "
+            f"which are measurements: {listing(names[doubtful])} may describe the patients. "
+            f"Name the features with a range ({remedy}) or a pattern (\"data.features='M*'\")."
+        )
+
+
+def _graded_edges(lines: Lines, features: np.ndarray) -> np.ndarray:
+    """The first or last feature, if it has small whole numbers where most others do not."""
+    shown = np.union1d(features[:GLANCE], features[-1:])
+    cells = lines.cells(shown, slice(GLANCE))
+    whole = matches(_texts(cells.ravel()), _SMALL_WHOLE).reshape(cells.shape).all(axis=1)
+    whole &= are_numbers(_texts(cells.ravel())).reshape(cells.shape).any(axis=1)
+    edges = np.isin(shown, features[[0, -1]])
+    return shown[whole & edges] if whole.mean() <= 0.5 else shown[:0]
+
+
+def _texts(cells: np.ndarray) -> pa.Array:
+    return pa.array(cells, pa.string())

@@ -1,0 +1,218 @@
+"""Long reports, with a row for each sample and feature: knowing one, and streaming its columns."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from mslight.errors import InputError, listing
+from mslight.io.cells import Cells
+from mslight.io.source import Source
+from mslight.io.tables.layout import Headers, Layout, Measure, fold
+from mslight.io.tables.layouts import LAYOUTS, PLAIN, PROTEINS
+from mslight.io.tables.reading import Options
+
+CHUNK = 2**23  # characters parsed at a time
+_PARQUET_ROWS = 2**16
+_HEADER_WITHIN = 50  # rows
+_MOST_COLUMNS = 2000  # a wider table has a column for each sample or feature
+
+Batch = dict[int, pa.Array]  # by column
+
+
+@dataclass
+class Report:
+    name: str
+    titles: Headers
+    batches: Callable[[Sequence[int]], Iterator[Batch]]  # of the columns asked for
+    separator: str = ""
+    layout: Layout = PLAIN
+
+    def sample_columns(self) -> list[list[int]]:
+        """Each way in which the report names a run, best first."""
+        ways = (self.titles.parts([choice]) for choice in self.layout.samples)
+        return [list(way) for way in dict.fromkeys(tuple(way) for way in ways if way)]
+
+    def measures(self) -> list[tuple[int, Measure]]:
+        """The columns of values, best first."""
+        return [
+            (place, measure)
+            for measure in self.layout.measures
+            for place, title in enumerate(self.titles.titles)
+            if re.fullmatch(measure.pattern, title, re.IGNORECASE)
+            and self.titles.parts(measure.names)
+        ]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What to take from a report."""
+
+    column: int
+    names: list[int]
+    summed_by: int | None = None  # the column of proteins, if the values are to be added up
+
+
+def find_report(source: Source, sheets: Sequence[Cells], options: Options) -> Report | None:
+    """The report, if the file is one. `sheets` are a workbook's; other files are not read yet."""
+    headers: list[list[str]] = []
+    for report in _candidates(source, sheets):
+        headers.append(report.titles.titles)
+        known = (replace(report, layout=layout) for layout in LAYOUTS if layout.samples)
+        fitting = (r for r in known if r.titles.has(r.layout.marks) and r.sample_columns())
+        found = next((each for each in fitting if each.measures()), None)
+        if options.long is None and found:
+            return found
+        if options.long and not _lacking(report.titles, options.long):
+            return _as_named(found or report, *map(str, options.long))
+    if options.long:
+        long = options.long
+        titles = min(headers, key=lambda row: len(_lacking(Headers(row), long)), default=[])
+        raise InputError(
+            f"{source.path} has no column {listing(_lacking(Headers(titles), long))} for "
+            f"data.long. Its columns are {listing(titles, 20)}."
+        )
+    return None
+
+
+def _lacking(titles: Headers, named: Sequence[str]) -> list[str]:
+    return [
+        name
+        for name in map(str, named)
+        if titles.first(name) is None and not titles.has(name.split("+"))
+    ]
+
+
+def _as_named(report: Report, sample: str, feature: str, value: str) -> Report:
+    """A maker's filters and flags still hold when the user names the columns."""
+
+    def literal(name: str) -> str:
+        return name if report.titles.first(name) is None else fold(name) or name
+
+    title = report.titles.titles[report.titles.parts([literal(value)])[0]]
+    measure = Measure(re.escape(title).replace("\\ ", " "), (literal(feature),))
+    layout = replace(
+        report.layout, samples=(literal(sample),), measures=(measure,), largest_of_repeats=False
+    )
+    return replace(report, layout=layout)
+
+
+def choose_quantity(report: Report, options: Options) -> Quantity:
+    """The layout's best measure, or the one that the user names by its header or its level."""
+    measures, titles = report.measures(), report.titles
+    wanted = fold(str(options.measure or ""))
+    chosen = [(p, m) for p, m in measures if wanted in ("", m.level, fold(titles.titles[p]))]
+    proteins = titles.first(PROTEINS)
+    summed = not chosen and wanted == "protein" and proteins is not None
+    if not chosen and not summed:
+        choices = [
+            *(m.level for _, m in measures if m.level),
+            *(titles.titles[p] for p, _ in measures),
+        ]
+        raise InputError(
+            f"{report.name} has no data.measure={options.measure}. Choose from "
+            f"{listing(dict.fromkeys(choices), 20)}, or name any columns with "
+            "data.long=[SAMPLE,FEATURE,VALUE]."
+        )
+    column, measure = (chosen or measures)[0]
+    names = titles.parts(
+        measure.names if options.feature_names is None else [str(options.feature_names)]
+    )
+    if not names:
+        raise InputError(
+            f"{report.name} has no data.feature_names={options.feature_names}. "
+            f"Choose from {listing(titles.titles, 20)}."
+        )
+    return Quantity(column, names, proteins if summed else None)
+
+
+def _candidates(source: Source, sheets: Sequence[Cells]) -> Iterator[Report]:
+    """Each of the first rows as the header."""
+    name = str(source.path)
+    if source.kind == "parquet":
+        with source.parquet() as file:
+            titles = file.schema_arrow.names
+        yield Report(name, Headers(titles), partial(_parquet_batches, source, titles))
+    for cells in sheets:
+        for number, row in enumerate(cells.top(_HEADER_WITHIN, _MOST_COLUMNS)):
+            if _could_head(row):
+                yield Report(cells.name, Headers(row), partial(_worksheet_batches, cells, number))
+    if source.kind == "text":
+        lines = source.head.split("\n", 2 * _HEADER_WITHIN)[: 2 * _HEADER_WITHIN]
+        for number, line in enumerate(lines[:_HEADER_WITHIN]):
+            if 2 <= line.count(source.separator) < _MOST_COLUMNS:
+                row = [cell.strip() for cell in next(source.split([line]))]
+                if _could_head(row):
+                    yield _text_report(source, number, row, lines[number + 1 : number + 6])
+
+
+def _could_head(row: Sequence[str]) -> bool:
+    return sum(cell[:1].isalpha() for cell in row) >= 3
+
+
+def _text_report(source: Source, header: int, titles: list[str], below: list[str]) -> Report:
+    rows = [row for row in source.split(below) if len(row) > 1]
+    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(titles)
+    if width == len(titles) + 1 and any(row[-1] for row in rows):
+        titles = ["", *titles]  # R's write.table gives row names no header
+    elif width < len(titles) and any(titles[width:]):
+        width = len(titles)
+    batches = partial(_text_batches, source, header + 1, width)
+    return Report(str(source.path), Headers(titles), batches, source.separator)
+
+
+def _text_batches(source: Source, skip: int, width: int, columns: Sequence[int]) -> Iterator[Batch]:
+    """Arrow's own stream reads far ahead, so it is given a chunk at a time."""
+    names, wanted = [str(number) for number in range(width)], [str(place) for place in columns]
+    ragged: list[csv.InvalidRow] = []
+
+    def on_ragged(row: csv.InvalidRow) -> str:
+        if row.actual_columns > 1 and row.text.strip(f"{source.separator} "):
+            ragged.append(row)
+            return "error"
+        return "skip"  # a remark or an empty row
+
+    parsing = csv.ParseOptions(delimiter=source.separator, invalid_row_handler=on_ragged)
+    taking = csv.ConvertOptions(
+        check_utf8=False, include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
+    )
+    with source.text() as file:
+        for _ in range(skip):
+            file.readline()
+        while text := file.read(CHUNK):
+            content = (text + file.readline(CHUNK) + "\n").encode()
+            reading = csv.ReadOptions(
+                use_threads=False, block_size=len(content) + 1, column_names=names
+            )
+            try:
+                table = csv.read_csv(pa.BufferReader(content), reading, parsing, taking)
+            except pa.ArrowInvalid as error:
+                cause = f"cannot be read: {error}"
+                if ragged:
+                    cause = (
+                        f"has a row of {ragged[0].actual_columns} cells among rows of {width}: "
+                        f"{ragged[0].text[:80]!r}"
+                    )
+                raise InputError(
+                    f"{source.path} {cause}. The file may be cut short, or a cell holds the "
+                    "separator without quotes. Export it again."
+                ) from None
+            yield {p: pc.utf8_trim_whitespace(table[str(p)].combine_chunks()) for p in columns}
+
+
+def _parquet_batches(source: Source, titles: list[str], columns: Sequence[int]) -> Iterator[Batch]:
+    with source.parquet() as file:
+        wanted = [titles[place] for place in columns]
+        for batch in file.iter_batches(_PARQUET_ROWS, columns=wanted, use_threads=False):
+            yield {place: batch[titles[place]] for place in columns}
+
+
+def _worksheet_batches(cells: Cells, header: int, columns: Sequence[int]) -> Iterator[Batch]:
+    rows = range(header + 1, cells.shape[0])
+    for parts in zip(*(cells.chunks(rows, [place]) for place in columns), strict=True):
+        yield {place: texts for place, (_, texts) in zip(columns, parts, strict=True)}

@@ -1,0 +1,311 @@
+"""Tables with a column or a row for each sample."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from mslight.errors import InputError, listing
+from mslight.io import headers
+from mslight.io.cells import Cells
+from mslight.io.locate import SEARCHED, Location, find, locate
+from mslight.io.numbers import UnreadableNumber, settle_mark, to_numbers
+from mslight.io.tables import line_names, measured, names
+from mslight.io.tables.layout import Layout, Measure
+from mslight.io.tables.layouts import LAYOUTS, PLAIN, PROTEINS
+from mslight.io.tables.lines import GLANCE, Lines, find_lines, in_minutes, marked_row
+from mslight.io.tables.names import Choice, Naming
+from mslight.io.tables.reading import Account, Options, Table
+
+# Proteomics software writes 0 for "not quantified".
+_ZERO_IS_MISSING = re.compile("intensity|ibaq|quantity", re.IGNORECASE)
+_DESCRIPTIONS = "descriptions of samples"
+
+
+@dataclass
+class Named:
+    """A table's lines, named and sorted into features and the rest."""
+
+    lines: Lines
+    namings: list[Naming]  # the first is the table's own
+    usable: np.ndarray  # not flagged as a decoy or the like
+    unlisted: np.ndarray | None  # outside the workbook's list of features, if it has one
+    repeats: bool  # lines of one name repeat one value
+
+
+def read_wide(
+    sheets: list[Cells],
+    samples: Sequence[str],
+    options: Options,
+    account: Account,
+    layout: Layout | None = None,
+) -> Table:
+    """`layout` is given where the file's format has already told it."""
+    at = find_samples(sheets, samples, options, layout)
+    lines = find_lines(at, layout)
+    measure, wrapper = _measure(lines)
+    if lines.layout is PLAIN and wrapper and not wrapper.layout.marks:
+        lines.layout = wrapper.layout if lines.titles.parts(wrapper.measure.names) else PLAIN
+    lists = [s for s in sheets if s is not at.cells and not _has_samples(s, samples, at)]
+    named = _name(lines, wrapper and wrapper.measure, [] if layout else lists, options, account)
+    choice = _choose(named, options, account)
+    values = at.cells.numbers(*lines.block(choice.lines), options.mark, limits=True)
+    values = values if at.in_rows else values.T
+    account.zeros_to_missing(values, _zero_is_missing(lines, measure, values, options))
+    if named.repeats:
+        values, choice = _once(values, choice, account)
+    _check_names(lines, choice)
+    _describe(lines, measure, choice, account)
+    table = account.table(values, samples, _annotations(lines, choice, options.mark))
+    table.measure, table.all_names = measure, names.all_names(named.namings)
+    table.positional = bool(_positional(choice).any())
+    return table
+
+
+def choose_worksheets(sheets: list[Cells], options: Options, layout: Layout | None) -> list[Cells]:
+    """The one that the user or a layout names, else all."""
+    if options.worksheet is not None:
+        if chosen := [cells for cells in sheets if cells.worksheet == str(options.worksheet)]:
+            return chosen
+        raise InputError(
+            f"{sheets[0].name.split(' (worksheet')[0]} has no worksheet {options.worksheet!r}. "
+            f"Set data.worksheet to one of {listing(cells.worksheet for cells in sheets)}."
+        )
+    by_title = {cells.worksheet: cells for cells in sheets}
+    for each in [layout] if layout else LAYOUTS:
+        for title in (title for title in each.worksheets if title in by_title):
+            marked = (marked_row(cells) for cells in sheets)
+            if layout or any(found and found[1] is each for found in marked):
+                return [by_title[title]]
+    return sheets
+
+
+def find_samples(
+    sheets: list[Cells], samples: Sequence[str], options: Options, layout: Layout | None
+) -> Location:
+    chosen = choose_worksheets(sheets, options, layout)
+    try:
+        at = locate(chosen, samples, options.measure, options.samples_in, options.id_header)
+    except InputError:
+        others = [cells for cells in sheets if not any(cells is each for each in chosen)]
+        if not (found := _through_other_ids(chosen, others, samples, options)):
+            raise
+        at = found
+    if options.format_1_measure in at.other_measures and not options.measure:
+        return find_samples(
+            sheets, samples, replace(options, measure=options.format_1_measure), layout
+        )
+    return at
+
+
+def _through_other_ids(
+    tables: list[Cells], others: list[Cells], samples: Sequence[str], options: Options
+) -> Location | None:
+    """Metabolon's values stand under its own ids, and another worksheet has the client's."""
+    for listed in find(others, samples, None, "rows"):
+        if len(listed.places) < len(samples) or any(len(p) > 1 for p in listed.places.values()):
+            continue
+        rows = [listed.places[sample][0] for sample in samples]
+        for ids in listed.cells.text(rows, range(listed.cells.shape[1])[:SEARCHED]).T:
+            if len(set(ids)) == len(ids) and all(id_ and not id_.isdigit() for id_ in ids):
+                with suppress(InputError):
+                    at = locate(tables, list(ids), options.measure, options.samples_in, None)
+                    return replace(at, places=dict(zip(samples, at.places.values(), strict=True)))
+    return None
+
+
+def _has_samples(cells: Cells, samples: Sequence[str], at: Location) -> bool:
+    """Whether a worksheet is about the samples, and so is no list of features."""
+    ids = set(at.across([at.line], at.positions)[0]) | set(samples)
+    words = {each for each in ids if not each.isdigit()}
+    if words:
+        return bool(find([cells], sorted(words), None, None))
+    return any(headers.SAMPLE_IDS.fullmatch(c) and len(c) > 4 for c in cells.top(5, SEARCHED).flat)
+
+
+def _measure(lines: Lines) -> tuple[str, headers.Wrapper | None]:
+    """What the samples' headers name, also where the sheet's ids are those whole headers."""
+    at = lines.at
+    row = at.line if at.in_rows or at.measure else lines.header
+    readings = [
+        {(name, rank) for _, name, rank in headers.unwrap(header) if at.measure in ("", name)}
+        for header in at.across([row], at.positions[:GLANCE])[0]
+    ]
+    shared = set.intersection(*readings)
+    if not shared:
+        return at.measure, None
+    own = [(name, rank) for name, rank in shared if headers.WRAPPERS[rank].layout is lines.layout]
+    name, rank = min(own or shared, key=lambda reading: reading[1])
+    return name, headers.WRAPPERS[rank]
+
+
+def _name(
+    lines: Lines, measure: Measure | None, lists: list[Cells], options: Options, account: Account
+) -> Named:
+    if measure not in lines.layout.measures:
+        measure = None
+    listed = unlisted = None
+    written = line_names.name_lines(lines, measure, None)
+    if lines.layout is PLAIN or not lines.layout.names:
+        listed = line_names.from_worksheet(lines, written, lists)
+    own = written
+    if listed:
+        inside = np.flatnonzero(listed.names != "")
+        unlisted = ~np.isin(np.arange(len(lines)), range(inside[0], inside[-1] + 1))
+        own = replace(listed, names=np.where(listed.names == "", written.names, listed.names))
+    if options.feature_names is not None:
+        own = line_names.name_lines(lines, measure, options.feature_names)
+    usable = np.ones(len(lines), bool)
+    for what, found in measured.flagged(lines, own.names):
+        shown = lines[0] if what.startswith("Perseus") else own.names
+        account.leave_out(what, shown[found & usable])
+        usable &= ~found
+    repeats = bool(measure and lines.titles.parts(measure.names)) and options.feature_names is None
+    base = own
+    if not repeats and names.unclear(own.names, usable).any():
+        extra = [written.names] if listed else []
+        own = names.qualified(own, [*extra, *line_names.qualifiers(lines)], usable)
+        own = own if lines.layout is PLAIN else names.numbered(own, usable)
+    namings = [own]
+    if listed:
+        namings += [written, replace(base, names=names.joined([base.names, written.names]))]
+    if options.features is not None or options.exclude:
+        namings += line_names.other_namings(lines, base)
+    return Named(lines, namings, usable, unlisted, repeats)
+
+
+def _choose(named: Named, options: Options, account: Account) -> Choice:
+    lines, own = named.lines, named.namings[0]
+    unwanted = names.excluded(named.namings, options.exclude)
+    if options.features is not None:
+        choice = names.choose(named.namings, named.usable, options, lines.at.cells.name)
+        _check_order(lines, choice, own, options)
+        taken = set(choice.naming.names[choice.lines]) | set(own.names[choice.lines])
+        for what, left in list(account.left_out.items()):
+            del account.left_out[what]
+            account.leave_out(what, [name for name in left if name not in taken])
+        if rest := named.usable.sum() - named.usable[choice.lines].sum():
+            account.remarks.append(f"{rest:,} others were not asked for")
+        return Choice(choice.lines[~unwanted[choice.lines]], choice.naming)
+    describing = measured.describing(lines, own.names)
+    if named.unlisted is not None and lines.at.in_rows:
+        describing |= named.unlisted
+    account.leave_out(_DESCRIPTIONS, own.names[named.usable & describing])
+    account.leave_out("excluded by name", own.names[named.usable & ~describing & unwanted])
+    kept = named.usable & ~describing & ~unwanted
+    if options.is_sheet and named.unlisted is None and lines.layout is PLAIN and kept.any():
+        measured.check_own_sheet(lines, own.names, kept)
+        account.notes.append(
+            f"The sheet is also the table, and these are its features: {listing(own.names[kept])}. "
+            "If any of them describes the patients, leave it out with data.exclude."
+        )
+    return Choice(np.flatnonzero(kept), own)
+
+
+def _positional(choice: Choice) -> np.ndarray:
+    return np.broadcast_to(choice.naming.positional, len(choice.naming.names))[choice.lines]
+
+
+def _check_order(lines: Lines, choice: Choice, own: Naming, options: Options) -> None:
+    """A row number that stands for a feature today stands for another once the table is sorted."""
+    renamed = (choice.naming.names[choice.lines] != own.names[choice.lines]).any()
+    if renamed and _positional(choice).any() and not options.trust_order:
+        raise InputError(
+            f"{lines.at.cells.name}: the features asked for "
+            f"({listing(choice.naming.names[choice.lines], 3)}) are row numbers, which stand for "
+            "other features once a table is sorted or exported again. Train again, to have them "
+            f"named by {own.source}. If the rows are those of the training table, in its order, "
+            "set data.trust_order=true."
+        )
+
+
+def _zero_is_missing(lines: Lines, measure: str, values: np.ndarray, options: Options) -> bool:
+    if options.zero_missing is not None:
+        return options.zero_missing
+    as_in_format_1 = _ZERO_IS_MISSING.search(lines.at.measure) is not None
+    if as_in_format_1 or options.format_1_measure is not None:
+        return as_in_format_1
+    header = lines.at.across([lines.at.line], lines.at.positions[:1])[0, 0]
+    if re.search(r"(?<![a-z])(count|peptides)", header, re.IGNORECASE):
+        return False
+    # Among logs or z-scores, as in an export that was processed further, 0 is a value.
+    linear = not np.fmin.reduce(values, axis=None, initial=0) < 0
+    return linear and (lines.layout.zero_missing or _ZERO_IS_MISSING.search(measure) is not None)
+
+
+def _once(values: np.ndarray, choice: Choice, account: Account) -> tuple[np.ndarray, Choice]:
+    """A protein's value stands on each of its precursors' rows."""
+    codes, distinct = pd.factorize(choice.naming.names[choice.lines])
+    if len(distinct) == len(codes):
+        return values, choice
+    largest = np.full((len(distinct), len(values)), np.nan)
+    np.fmax.at(largest, codes, values.T)
+    if count := np.count_nonzero(values.T < largest[codes]):
+        account.remarks.append(f"of {count:,} values given twice, the larger is kept")
+    return largest.T, Choice(choice.lines[np.unique(codes, return_index=True)[1]], choice.naming)
+
+
+def _check_names(lines: Lines, choice: Choice) -> None:
+    if not len(choice.lines):
+        raise InputError(
+            f"{lines.at.cells.name} has no numeric features for these samples. If it is a list "
+            "of samples, give it as data.samples; data.worksheet chooses another worksheet."
+        )
+    chosen = choice.naming.names[choice.lines]
+    for name in chosen[names.unclear(chosen, np.ones(len(chosen), bool))]:
+        fault = f"the feature {name!r} is repeated" if name else "a feature has no name"
+        raise InputError(
+            f"{lines.place(choice.lines[chosen == name])}: {fault} in {choice.naming.source}. "
+            "Give each its own, or take the names from elsewhere with data.feature_names=HEADER."
+        )
+
+
+def _annotations(lines: Lines, choice: Choice, mark: str | None) -> pd.DataFrame:
+    """A cell that is no single number, such as 1.2|1.4, is unknown."""
+    places, cells = lines.annotation_places, lines.at.cells
+    texts = {name: pa.array(lines[p][choice.lines], pa.string()) for name, p in places.items()}
+    if places and not mark:
+        # Beside a sample's values, so that both settle on one decimal mark.
+        sample = pa.array(lines.cells(choice.lines, slice(1))[:, 0], pa.string())
+        try:
+            mark = settle_mark([*texts.values(), sample], cells.separator)
+        except UnreadableNumber as error:
+            raise InputError(f"{cells.name}: {error}") from None
+    found = {name: to_numbers(text, mark or ".", lenient=True) for name, text in texts.items()}
+    if "time" in found:
+        found["time"] = in_minutes(found["time"], lines.titles.titles[places["time"]])
+    return pd.DataFrame(found, index=list(choice.naming.names[choice.lines]))
+
+
+def _describe(lines: Lines, measure: str, choice: Choice, account: Account) -> None:
+    at = lines.at
+    worksheet = f", {at.cells.worksheet}" if at.cells.worksheet else ""
+    side = "rows" if at.in_rows else "columns"
+    account.layout = f"{lines.layout.name} table{worksheet}, samples in {side}"
+    account.measure = account.measure or measure or lines.layout.quantity
+    account.named_by = choice.naming.source
+    if at.other_measures:
+        account.notes.append(
+            f"The table's {at.measure!r} block is used; data.measure can choose "
+            f"{listing(at.other_measures)} instead."
+        )
+    if (positional := _positional(choice)).any():
+        account.notes.append(
+            f"Features known only by their order in the file: {positional.sum():,} "
+            f"({listing(choice.naming.names[choice.lines[positional]], 3)}). "
+            "Give each a name, so that another export cannot be misread."
+        )
+    tests = [title for title in lines.titles.titles if headers.STATISTIC.fullmatch(title)]
+    if tests or lines.titles.first(PROTEINS) is None:
+        tests += [
+            title for title in lines.titles.titles if headers.FALSE_DISCOVERY.fullmatch(title)
+        ]
+    if tests:
+        account.notes.append(
+            f"The table carries statistics ({listing(tests)}), which are not used. If its rows "
+            "were selected by them, the test patients took part and every score is too high."
+        )
