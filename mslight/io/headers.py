@@ -63,10 +63,12 @@ BOOKKEEPING = _pattern(
     "(parent |client )?(sample|patient|subject|donor) (id|no|number|name|type|code|index)?",
     "(run|injection|batch|plate|box|vial|well|rack|tube) (id|no|nr|number|day|position|index)?",
     "((injection|run|analysis|acquisition) )?(order|date)|replicate|dilution( factor)?",
-    r".*bar code|(sample|injection) (volume|amount|weight)\b.*|(collection|measurement) (date|time)",
+    r".*bar code|(sample|injection) (volume|amount|weight)\b.*",
+    "(collection|measurement) (date|time)",
 )
 CLINICAL = _pattern(
-    r"(age|bmi|weight|height)( [(\[].*| years?| kg| cm|[\s_.]at[\s_.].*)?|sex|gender|visit|time point"
+    r"(age|bmi|weight|height)( [(\[].*| years?| kg| cm|[\s_.]at[\s_.].*)?",
+    "sex|gender|visit|time point",
 )
 LABEL = _pattern("label|class|group( name| id)?|condition|diagnosis|phenotype")
 

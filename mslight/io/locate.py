@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.cells import Cells, Places
-from mslight.io.numbers import are_numbers, are_words
+from mslight.io.numbers import are_numbers, are_words, matches
 from mslight.io.numbers import is_number as is_number
 from mslight.io.tables.layout import fold
 
 SEARCHED = 60  # rows from the top, and columns from either side
-_MEASURE = re.compile("abundance|volume|intensity|counts", re.IGNORECASE)
+_MEASURE = ".*(abundance|volume|intensity|counts).*"
 LONG_HINT = (
     "If it has a row for each sample and feature, name its columns with "
     "data.long=[SAMPLE,FEATURE,VALUE]."
@@ -203,11 +203,10 @@ def measure_headings(cells: Cells) -> tuple[int, list[str]]:
     Gives that row, and each column's heading.
     """
     for number in np.flatnonzero(cells.filled[:10] < cells.shape[1]):
-        row = cells.row(number)
-        if len(_MEASURE.findall("\n".join(row))) > 1 and cells.filled[number] > 1:
-            if sum(bool(_MEASURE.search(cell)) for cell in row) > 1:
-                starts = np.maximum.accumulate(np.where(row != "", np.arange(len(row)), 0))
-                return int(number), list(row[starts])
+        row = cells.row(int(number))
+        if matches(row, _MEASURE).sum() > 1:
+            starts = np.maximum.accumulate(np.where(row != "", np.arange(len(row)), 0))
+            return int(number), list(row[starts])
     return 0, []
 
 
@@ -289,8 +288,7 @@ def _plausibility(location: Location) -> tuple[bool, bool, bool, bool]:
             title.lower() in headers.FEATURE_IDS or headers.ANNOTATIONS["mz"].fullmatch(title)
             for title in cells.text([line], range(first))[0]
         )
-    texts = pa.array(values, pa.string())
-    numeric = are_numbers(texts).sum() >= are_words(texts).sum() and len(values) > 0
+    numeric = are_numbers(values).sum() >= are_words(values).sum() and len(values) > 0
     once = all(len(places) == 1 for places in location.places.values())
     return bool(headed and numeric), named, once, not before and not named
 

@@ -18,6 +18,7 @@ _BELOW = (
     r"|b[dq]l|blq|below l?lo[dq]|n\.?[afq]\.?|n\.d|n/[df]|not (found|detected)|no (peak|data)|\\n"
 )
 _ABOVE = r"\+?(inf(inity)?|∞)|>=? ?(u?loq|max|[\d.,]+(e\+?\d+)?)|above u?loq"
+_MISSING = "|".join(map(re.escape, sorted(MISSING)))
 _USUAL_GAPS = pa.array(["", "NA", "NaN", "#N/A", "null", "Filtered"])
 _LOOSE_NUMBER = "[+\\-\u2212]?[\\d.,\\s'\u00a0\u202f\u2019]*\\d[.,]?([eE][+-]?\\d+)?"
 _LOOSE = re.compile(_LOOSE_NUMBER)
@@ -41,21 +42,21 @@ def is_number(text: str) -> bool:
     return _LOOSE.fullmatch(text) is not None
 
 
-def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+def matches(texts: pa.Array | np.ndarray, pattern: str) -> np.ndarray:
     """Which texts match as a whole, in any letter case. The pattern is in RE2's syntax."""
+    if isinstance(texts, np.ndarray):
+        return matches(pa.array(texts.ravel(), pa.string()), pattern).reshape(texts.shape)
     found = pc.match_substring_regex(texts, f"^(?:{pattern})$", ignore_case=True)
     return found.to_numpy(zero_copy_only=False)
 
 
-def are_numbers(texts: pa.Array) -> np.ndarray:
+def are_numbers(texts: pa.Array | np.ndarray) -> np.ndarray:
     return matches(texts, _LOOSE_NUMBER)
 
 
-def are_words(texts: pa.Array) -> np.ndarray:
+def are_words(texts: pa.Array | np.ndarray) -> np.ndarray:
     """Which texts stand for no measurement, found or missing. #DIV/0! is a failed one."""
-    return ~matches(
-        texts, "|".join([_LOOSE_NUMBER, *map(re.escape, MISSING), _BELOW, _ABOVE, "#.*"])
-    )
+    return ~matches(texts, f"{_LOOSE_NUMBER}|{_MISSING}|{_BELOW}|{_ABOVE}|#.*")
 
 
 def parse_numbers(cells: np.ndarray, separator: str = "", decimal: str | None = None) -> np.ndarray:
@@ -134,10 +135,9 @@ def settle_mark(chunks: Iterable[pa.Array], separator: str) -> str:
 
 def _gaps(texts: pa.Array, limits: bool) -> tuple[np.ndarray, np.ndarray]:
     """Which texts are missing values, and which are above the assay's range."""
-    missing = "|".join(map(re.escape, MISSING))
     if not limits:
-        return matches(texts, missing), np.zeros(len(texts), bool)
-    return matches(texts, f"{missing}|{_BELOW}"), matches(texts, _ABOVE)
+        return matches(texts, _MISSING), np.zeros(len(texts), bool)
+    return matches(texts, f"{_MISSING}|{_BELOW}"), matches(texts, _ABOVE)
 
 
 def _cast(texts: pa.Array, skipped: np.ndarray) -> np.ndarray:

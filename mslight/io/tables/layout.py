@@ -71,8 +71,8 @@ class Headers:
         self.titles = list(titles)
         self._places: dict[str, list[int]] = {}
         for place, title in enumerate(self.titles):
-            if title:
-                self._places.setdefault(fold(title), []).append(place)
+            if key := fold(title):
+                self._places.setdefault(key, []).append(place)
 
     def every(self, wanted: str) -> list[int]:
         """The places of all of `a|b|c`, in that order."""

@@ -85,7 +85,7 @@ LAYOUTS = (
         "MaxQuant",
         marks=("Protein IDs|Majority protein IDs|Leading razor protein|Protein group IDs",),
         names=(
-            "Positions within proteins+Proteins",
+            "Protein+Position",
             "Sequence+Modifications",
             "Protein IDs|Majority protein IDs",
         ),

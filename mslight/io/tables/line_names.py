@@ -1,24 +1,25 @@
 """Which of the things that a wide table says about its lines are their names."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.cells import Cells
 from mslight.io.locate import SEARCHED
-from mslight.io.numbers import are_numbers, are_words, matches
+from mslight.io.numbers import are_numbers, are_words
 from mslight.io.tables.layout import Headers, Measure
 from mslight.io.tables.layouts import PLAIN
 from mslight.io.tables.lines import GLANCE, NAME_HEADERS, Lines, first_full_row, recognise
 from mslight.io.tables.names import Naming, joined
 
 # A column of numbers under such a header is an axis or an id. Under another it may be a sample.
-_NUMERIC_NAME = r"|(.*[ _.])?(id|name|mass|bin|ppm|shift|number|variable|index)|masses|mw"
+_NUMERIC_NAME = re.compile(
+    r"(?i)(.*[ _.])?(id|name|mass(es)?|mw|bins?|ppm|shift|number|variable|index)"
+)
 _LISTED_NAMES = f"Label|{headers.FEATURE_NAMES}|Compound|Name|Description"
 # How the release, whose models have format 1, told a column of m/z or time.
 _SINCE_FORMAT_1 = ("mass_to_charge", "seconds")
@@ -56,7 +57,7 @@ def _under(lines: Lines, places: Sequence[int], counts: bool = False) -> Naming:
     titles = [lines.titles.titles[place] for place in places]
     names = joined([lines[place] for place in places])
     anonymous = counts and headers.ROW_NUMBER.fullmatch(titles[0]) is not None
-    source = " and ".join(titles) or f"{'row' if lines.at.in_rows else 'column'} {places[0] + 1}"
+    source = "+".join(titles) or f"{'row' if lines.at.in_rows else 'column'} {places[0] + 1}"
     return Naming(names, source, anonymous and _count_rows(names))
 
 
@@ -91,7 +92,7 @@ def _numbers_name(lines: Lines, place: int) -> bool:
         return True
     values = pd.to_numeric(pd.Series(lines[place]).str.replace(",", "."), errors="coerce")
     axis = len(values) > 8 and (values.diff()[1:] > 0).all() and _evenly_spaced(values.to_numpy())
-    return bool(axis or matches(pa.array([title]), _NUMERIC_NAME)[0])
+    return bool(axis or _NUMERIC_NAME.fullmatch(title))
 
 
 def _evenly_spaced(values: np.ndarray) -> bool:
@@ -126,19 +127,15 @@ def position_names(lines: Lines, places: dict[str, int] | None = None) -> np.nda
 def qualifiers(lines: Lines) -> Iterator[np.ndarray]:
     """What can tell apart lines of one name, best first."""
     for name, place in _position(lines).items():
-        known = are_numbers(pa.array(lines[place], pa.string()))
+        known = are_numbers(lines[place])
         yield np.where(known, position_names(lines, {name: place}), "")  # type: ignore[arg-type]
     for header in lines.layout.qualifiers:
         if (found := lines.titles.first(header)) is not None:
             yield lines[found]
 
 
-def other_namings(lines: Lines, own: Naming) -> Iterator[Naming]:
+def other_namings(lines: Lines) -> Iterator[Naming]:
     """The names that another export of this table, or an earlier model, may have used."""
-    everywhere = own.names
-    for part in qualifiers(lines):
-        everywhere = joined([everywhere, part])
-        yield replace(own, names=everywhere)
     yield _as_in_format_1(lines)
     if not lines.at.in_rows:
         columns = (_under(lines, [place]) for place in lines.titles.every(NAME_HEADERS))
@@ -154,7 +151,7 @@ def _as_in_format_1(lines: Lines) -> Naming:
     places = [titles.index(name) for name in headers.FEATURE_IDS if name in titles]
     leading = [p for p in range(min(*lines.at.positions, SEARCHED)) if lines[p][:GLANCE].any()]
     for place in (place for place in leading if place not in placed.values()):
-        if place == leading[0] or not are_numbers(pa.array(lines[place][:1], pa.string())).any():
+        if place == leading[0] or not are_numbers(lines[place][:1]).any():
             places.append(place)
             break
     # An m/z or a place on the gel lets the model check what a number stands for.
@@ -191,16 +188,12 @@ def from_worksheet(lines: Lines, naming: Naming, worksheets: Sequence[Cells]) ->
             rows = {name: number for number, name in enumerate(block[:, key]) if name}
             block = np.vstack([block, np.full(len(row), "", object)])
             block = block[[rows.get(name, -1) for name in naming.names]]
-            layout = recognise(titles)
+            layout = recognise(titles) if recognise(titles).worksheets else PLAIN
             if lines.layout is PLAIN:
                 lines.layout = layout
             lines.join({title: block[:, place] for place, title in enumerate(row) if title})
             places = [*titles.parts(layout.names), *titles.every(_LISTED_NAMES)]
-            place = next((p for p in places if _has_words(block[:, p])), key)
+            place = next((p for p in places if are_words(block[:, p]).any()), key)
             names = np.where(block[:, place] == "", block[:, key], block[:, place])
             return Naming(names, f"{row[place]} of the worksheet {cells.worksheet}")
     return None
-
-
-def _has_words(cells: np.ndarray) -> bool:
-    return bool(are_words(pa.array(cells, pa.string())).any())

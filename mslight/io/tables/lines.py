@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from mslight.errors import InputError
 from mslight.io import headers
@@ -33,6 +32,7 @@ class Lines:
     numbers: np.ndarray  # the lines, as rows or columns of the worksheet
     titles: Headers
     layout: Layout
+    broken: Places = ()  # rows that end before the samples begin
     _read: dict[int, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -165,11 +165,14 @@ def _rows(at: Location) -> Lines:
     rows = rows[rows > max(header, at.line)]
     if len(rows) and not first[rows[0]] and not any(map(is_number, cells.row(rows[0]))):
         rows = rows[1:]  # units
+    # Excel breaks a row with a very long cell into pieces, which end before the samples begin.
+    pieces = (cells.widths[rows] <= min(at.positions)) & (rows < rows.max(initial=0))
+    rows, broken = rows[~pieces], rows[pieces]
     widest = max(header, at.line, key=lambda row: cells.widths[row])
     _check_widths(cells, widest, rows, max(at.positions))
     titles[at.positions] = ""
     described = Headers(titles)
-    return Lines(at, header, rows, described, recognise(described), {0: first[rows]})
+    return Lines(at, header, rows, described, recognise(described), broken, {0: first[rows]})
 
 
 def _header_row(at: Location) -> int:
@@ -182,11 +185,11 @@ def _header_row(at: Location) -> int:
         return at.line
     if unheaded.sum() == 1:  # the corner above row names, one of which may be "Glycan"
         below, block = below[:2], block[:2]
-        if are_numbers(pa.array(at.cells.text(below[1:], at.positions).ravel(), pa.string())).any():
+        if are_numbers(at.cells.text(below[1:], at.positions).ravel()).any():
             return at.line
     for number, row in zip(below[1:], block[1:], strict=True):
         found = Headers(row[unheaded])
-        if are_numbers(pa.array(row[unheaded], pa.string())).any():
+        if are_numbers(row[unheaded]).any():
             break
         if recognise(found) is not PLAIN or _names_features(found):
             return number

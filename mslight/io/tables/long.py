@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -159,7 +158,7 @@ class _Pivot:
                 f"{self.report.name}, {self.report.titles.titles[self.quantity.column]} of "
                 f"{listing(batch[place][row].as_py() for place in keys)}: {error}"
             ) from None
-        self.counts["zeros"] += np.count_nonzero(values == 0)
+        self.counts["zeros"] += int((values == 0).sum())
         return np.where(values == 0, np.nan, values) if self.zero_missing else values
 
     def _store(self, features: np.ndarray, slots: np.ndarray, values: np.ndarray) -> None:
@@ -225,17 +224,17 @@ def read_long(report: Report, samples: Sequence[str], options: Options, account:
     pivot = _Pivot(report, quantity, samples, options)
     pivot.read()
     values = pivot.values[: len(pivot.features), pivot.sample_slots(samples)]
-    values, namings = _name(pivot, values, account)
-    usable = namings[0].names != ""
+    values, naming = _name(pivot, values, account)
+    usable = naming.names != ""
     _describe(pivot, options, set(pivot.feature_names()), account)
     if not usable.all():
         account.remarks.append("rows with no name are left out")
-    unwanted = names.excluded(namings, options.exclude)
+    unwanted = names.excluded([naming], options.exclude)
     if options.features is None:
-        account.leave_out("excluded by name", namings[0].names[usable & unwanted])
-        choice = names.Choice(np.flatnonzero(usable), namings[0])
+        account.leave_out("excluded by name", naming.names[usable & unwanted])
+        choice = names.Choice(np.flatnonzero(usable), naming)
     else:
-        choice = names.choose(namings, usable, options, report.name)
+        choice = names.choose([naming], usable, options, report.name)
     lines = choice.lines[~unwanted[choice.lines]]
     if not len(lines):
         filters = "".join(f"; {remark}" for remark in account.remarks)
@@ -247,25 +246,23 @@ def read_long(report: Report, samples: Sequence[str], options: Options, account:
             f"{report.name}: several features are named {listing(twice)}. Rename them."
         )
     table = account.table(values[lines].T, samples, annotations)
-    table.measure, table.all_names = account.measure, names.all_names(namings)
+    table.measure, table.all_names = account.measure, names.all_names([naming])
     return table
 
 
-def _name(pivot: _Pivot, values: np.ndarray, account: Account) -> tuple[np.ndarray, list[Naming]]:
+def _name(pivot: _Pivot, values: np.ndarray, account: Account) -> tuple[np.ndarray, Naming]:
     """The values by feature, and the features' names."""
     titles, quantity, cells = pivot.report.titles.titles, pivot.quantity, pivot.features.cells()
     account.measure = titles[quantity.column]
     if quantity.summed_by is not None:
         sums = pd.DataFrame(values).groupby(cells[quantity.summed_by], sort=False).sum(min_count=1)
         account.measure, account.named_by = f"summed {account.measure}", titles[quantity.summed_by]
-        return sums.to_numpy(), [Naming(sums.index.to_numpy(object), account.named_by)]
-    account.named_by = " and ".join(titles[column] for column in quantity.names)
+        return sums.to_numpy(), Naming(sums.index.to_numpy(object), account.named_by)
+    used = [column for column in quantity.names if set(cells[column]) - {"", "NA"}]
+    account.named_by = "+".join(titles[column] for column in used)
     plain = Naming(pivot.feature_names(), account.named_by)
     parts = [cells[column] for column in pivot.qualifiers]
-    own = names.qualified(plain, parts, plain.names != "")
-    # Another export may have a second panel with the same assay, or lack it.
-    longer = [replace(plain, names=names.joined([plain.names, part])) for part in parts[:1]]
-    return values, [own, *longer]
+    return values, names.qualified(plain, parts, plain.names != "")
 
 
 def _describe(pivot: _Pivot, options: Options, kept: set[str], account: Account) -> None:

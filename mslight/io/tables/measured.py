@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
 from mslight.errors import InputError, listing
 from mslight.io import headers
@@ -24,21 +23,20 @@ _SMALL_WHOLE = r"|\d{1,3}(\.0)?|na"  # a grade, a stage or an age
 def flagged(lines: Lines, names: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """The lines that the file marks as no feature, by what they are."""
     if not lines.at.in_rows:
-        yield "Perseus annotation rows", matches(_texts(lines[0]), r"#!\{.*")
+        yield "Perseus annotation rows", matches(lines[0], r"#!\{.*")
     for flag in (*lines.layout.flags, *FLAGS):
         if (place := lines.titles.first(flag.header)) is not None:
-            yield flag.what, matches(_texts(lines[place]), flag.pattern)
-    yield "decoys", matches(_texts(names), DECOY_ID)
-    yield "contaminants", matches(_texts(names), CONTAMINANT_ID)
+            yield flag.what, matches(lines[place], flag.pattern)
+    yield "decoys", matches(names, DECOY_ID)
+    yield "contaminants", matches(names, CONTAMINANT_ID)
 
 
 def describing(lines: Lines, names: np.ndarray) -> np.ndarray:
     """Which lines describe the samples, by their name, their place or their text."""
-    texts = _texts(names)
-    found = matches(texts, _NOT_MEASURED)
-    if matches(texts, headers.MEAN.pattern).any():
-        found |= matches(texts, headers.SPREAD.pattern)
-    first = _texts(lines.cells(np.arange(len(lines)), slice(1))[:, 0])
+    found = matches(names, _NOT_MEASURED)
+    if matches(names, headers.MEAN.pattern).any():
+        found |= matches(names, headers.SPREAD.pattern)
+    first = lines.cells(np.arange(len(lines)), slice(1))[:, 0]
     if lines.at.in_rows:
         found |= _before_measurements(lines, names, first)
     doubtful = np.flatnonzero(~found & ~are_numbers(first))
@@ -48,7 +46,7 @@ def describing(lines: Lines, names: np.ndarray) -> np.ndarray:
     return found
 
 
-def _before_measurements(lines: Lines, names: np.ndarray, first: pa.Array) -> np.ndarray:
+def _before_measurements(lines: Lines, names: np.ndarray, first: np.ndarray) -> np.ndarray:
     """Columns up to the layout's last description, and counters to the left of the ids."""
     found = np.zeros(len(lines), bool)
     if last := fold(lines.layout.last_description):
@@ -74,7 +72,7 @@ def check_own_sheet(lines: Lines, names: np.ndarray, kept: np.ndarray) -> None:
         doubtful = features[(features < series[0]) | (features > series[-1])]
         remedy = f"data.features={names[series[0]]}:{names[series[-1]]}"
     else:
-        clinical = np.flatnonzero(matches(_texts(names), headers.CLINICAL.pattern))
+        clinical = np.flatnonzero(matches(names, headers.CLINICAL.pattern))
         doubtful = np.union1d(clinical, _graded_edges(lines, features))
         remedy = "data.features=FIRST:LAST"
     if len(doubtful):
@@ -89,11 +87,7 @@ def _graded_edges(lines: Lines, features: np.ndarray) -> np.ndarray:
     """The first or last feature, if it has small whole numbers where most others do not."""
     shown = np.union1d(features[:GLANCE], features[-1:])
     cells = lines.cells(shown, slice(GLANCE))
-    whole = matches(_texts(cells.ravel()), _SMALL_WHOLE).reshape(cells.shape).all(axis=1)
-    whole &= are_numbers(_texts(cells.ravel())).reshape(cells.shape).any(axis=1)
+    whole = matches(cells, _SMALL_WHOLE).all(axis=1)
+    whole &= are_numbers(cells).any(axis=1)
     edges = np.isin(shown, features[[0, -1]])
     return shown[whole & edges] if whole.mean() <= 0.5 else shown[:0]
-
-
-def _texts(cells: np.ndarray) -> pa.Array:
-    return pa.array(cells, pa.string())

@@ -66,7 +66,8 @@ def numbered(naming: Naming, among: np.ndarray) -> Naming:
     for line in np.flatnonzero(twins):
         counts[names[line]] += 1
         names[line] = f"{names[line] or 'unnamed'} ({counts[names[line]]})"
-    return Naming(names, naming.source, twins | naming.positional)
+    shared = pd.Index(naming.names, object).duplicated(keep=False)
+    return Naming(names, naming.source, (twins & shared) | naming.positional)
 
 
 @dataclass(frozen=True)
@@ -107,9 +108,10 @@ def _listed(
         places |= found
     lost = [name for name in wanted if name not in places]
     if lost and not (allow_absent and len(lost) < len(wanted)):
+        own = namings[0]
         raise InputError(
             f"{where} lacks {len(lost)} of the features needed: {listing(lost, 20)}. "
-            f"Its own are named by {namings[0].source}, as in {listing(namings[0].names[usable][:3])}. "
+            f"Its own are named by {own.source}, as in {listing(own.names[usable][:3])}. "
             "Export the table with them, under these names."
         )
     return Choice(np.array([line for name in wanted for line in places.get(name, [])], int), naming)

@@ -75,7 +75,7 @@ class Account:
         """Changes `values` in place."""
         zeros = 0
         for row in _parts(values):
-            zeros += np.count_nonzero(row == 0)
+            zeros += int((row == 0).sum())
             if missing:
                 row[row == 0] = np.nan
         if zeros:
@@ -85,9 +85,9 @@ class Account:
         """`values` is (sample, feature), and infinite where above the assay's range."""
         above = missing = 0
         for row in _parts(values):
-            above += np.count_nonzero(np.isinf(row))
+            above += int(np.isinf(row).sum())
             row[np.isinf(row)] = np.nan
-            missing += np.count_nonzero(np.isnan(row))
+            missing += int(np.isnan(row).sum())
         if above:
             self.notes.append(
                 f"Values above the assay's range, or infinite: {above:,}. They are missing, and so "

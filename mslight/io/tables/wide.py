@@ -51,7 +51,9 @@ def read_wide(
     if lines.layout is PLAIN and wrapper and not wrapper.layout.marks:
         lines.layout = wrapper.layout if lines.titles.parts(wrapper.measure.names) else PLAIN
     lists = [s for s in sheets if s is not at.cells and not _has_samples(s, samples, at)]
-    named = _name(lines, wrapper and wrapper.measure, [] if layout else lists, options, account)
+    named = _name(
+        lines, wrapper.measure if wrapper else None, [] if layout else lists, options, account
+    )
     choice = _choose(named, options, account)
     values = at.cells.numbers(*lines.block(choice.lines), options.mark, limits=True)
     values = values if at.in_rows else values.T
@@ -165,16 +167,13 @@ def _name(
         account.leave_out(what, shown[found & usable])
         usable &= ~found
     repeats = bool(measure and lines.titles.parts(measure.names)) and options.feature_names is None
-    base = own
     if not repeats and names.unclear(own.names, usable).any():
         extra = [written.names] if listed else []
         own = names.qualified(own, [*extra, *line_names.qualifiers(lines)], usable)
         own = own if lines.layout is PLAIN else names.numbered(own, usable)
-    namings = [own]
-    if listed:
-        namings += [written, replace(base, names=names.joined([base.names, written.names]))]
+    namings = [own, written] if listed else [own]
     if options.features is not None or options.exclude:
-        namings += line_names.other_namings(lines, base)
+        namings += line_names.other_namings(lines)
     return Named(lines, namings, usable, unlisted, repeats)
 
 
@@ -244,7 +243,7 @@ def _once(values: np.ndarray, choice: Choice, account: Account) -> tuple[np.ndar
         return values, choice
     largest = np.full((len(distinct), len(values)), np.nan)
     np.fmax.at(largest, codes, values.T)
-    if count := np.count_nonzero(values.T < largest[codes]):
+    if count := np.count_nonzero(largest[codes] > values.T):
         account.remarks.append(f"of {count:,} values given twice, the larger is kept")
     return largest.T, Choice(choice.lines[np.unique(codes, return_index=True)[1]], choice.naming)
 
@@ -288,6 +287,10 @@ def _describe(lines: Lines, measure: str, choice: Choice, account: Account) -> N
     account.layout = f"{lines.layout.name} table{worksheet}, samples in {side}"
     account.measure = account.measure or measure or lines.layout.quantity
     account.named_by = choice.naming.source
+    account.leave_out("rows that end before the samples", [str(r + 1) for r in lines.broken])
+    if not at.in_rows and lines.layout.marks:
+        between = at.cells.text(range(at.line + 1, lines.header))
+        account.leave_out(_DESCRIPTIONS, [next(filter(None, row)) for row in between if any(row)])
     if at.other_measures:
         account.notes.append(
             f"The table's {at.measure!r} block is used; data.measure can choose "
