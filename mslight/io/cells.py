@@ -67,6 +67,7 @@ class Cells:
     separator: str = ""  # empty for Excel and Parquet
     worksheet: str = ""
     lines_above: int = 0  # for a section of a file
+    header_rows: int | None = None  # how many, where the format says
 
     @cached_property
     def widths(self) -> np.ndarray:

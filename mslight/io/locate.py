@@ -140,7 +140,8 @@ def _candidates(cells: Cells, ids: Ids, samples_in: str | None) -> Iterator[Loca
     heading, spans = measure_headings(cells)
     lines: list[tuple[bool, int, dict[int, Hit]]] = []
     if samples_in != "rows":
-        for row, hits in _hits(cells, rows[:SEARCHED], columns, ids, in_rows=False).items():
+        top = rows[: cells.header_rows or SEARCHED]
+        for row, hits in _hits(cells, top, columns, ids, in_rows=False).items():
             # MS-DIAL heads each class average with the class's name, which may also be a sample's.
             above = cells.text([row - 1], list(hits))[0] if row else [""] * len(hits)
             summary = [headers.SUMMARY.fullmatch(c) or headers.SPREAD.fullmatch(c) for c in above]

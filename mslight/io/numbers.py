@@ -141,6 +141,8 @@ def _gaps(texts: pa.Array, limits: bool) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _cast(texts: pa.Array, skipped: np.ndarray) -> np.ndarray:
+    if not skipped.any():
+        return pc.cast(texts, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
     values = np.full(len(texts), np.nan)
     values[~skipped] = pc.cast(texts.filter(~skipped), pa.float64()).to_numpy()
     return values

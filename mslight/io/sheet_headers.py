@@ -58,8 +58,8 @@ def _candidates(cells: Cells, wanted: set[str]) -> Iterator[_Candidate]:
 
 
 def _claim(titles: Iterable[str], wanted: set[str]) -> int:
-    """How much like a sheet's header these are."""
-    folded = set(map(fold, titles))
+    """How much like a sheet's header these are. A word that recurs is a class, not a header."""
+    folded = {title for title, count in Counter(map(fold, titles)).items() if count == 1}
     others = [title for title in folded - wanted - {"id", "name"} if title[:1].isalpha()]
     usual = {role for role, pattern in _USUAL.items() if any(map(pattern.fullmatch, others))}
     ids = _IDS if "sample" in usual | folded else 0

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -26,7 +26,8 @@ from mslight.io.numbers import is_number
 _SIGNATURES = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1": "parquet"}
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _PIECE = 2**20  # bytes
-_MOST_PIECES = 1024
+_MOST_PIECES = 64
+_LONGEST_CELL = 2**24  # MS-DIAL keeps whole spectra in one
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,28 @@ class Source:
     encoding: str = ""
     separator: str = ""
     head: str = ""  # how the text begins
+    plain_lines: bool = False  # each line ends with the byte 10
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
         with _open(self.path) as file:
             yield io.TextIOWrapper(file, self.encoding, errors="replace")
 
+    def chunks(self, skip: int, size: int) -> Iterator[bytes]:
+        """The text after `skip` lines, as UTF-8, in whole lines of about `size` bytes together."""
+        opened: AbstractContextManager[IO] = _open(self.path) if self.plain_lines else self.text()
+        with opened as file:
+            for _ in range(skip):
+                file.readline()
+            while chunk := file.read(size):
+                chunk += file.readline(_LONGEST_CELL)
+                if isinstance(chunk, bytes) and not chunk.isascii():
+                    chunk = chunk.decode(self.encoding, "replace")
+                chunk = chunk.encode() if isinstance(chunk, str) else chunk
+                yield chunk if chunk.endswith(b"\n") else chunk + b"\n"
+
     def split(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        csv.field_size_limit(2**24)  # MS-DIAL keeps whole spectra in a cell
+        csv.field_size_limit(_LONGEST_CELL)
         try:
             yield from csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         except csv.Error as error:
@@ -98,7 +113,8 @@ def open_source(path: str | Path) -> Source:
         raise InputError(
             f"{path} is not text, a workbook or Parquet. Save it as CSV (UTF-8) or XLSX."
         )
-    source = Source(path, "text", encoding, head=head)
+    plain_lines = b"\n" in start and b"\0" not in start
+    source = Source(path, "text", encoding, head=head, plain_lines=plain_lines)
     return replace(source, separator=_find_separator(source))
 
 

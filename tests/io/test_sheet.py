@@ -1,3 +1,4 @@
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from mslight import InputError
 from mslight.cohort import choose_classes
 from mslight.io.files import atomic, read_csv, write_csv
+from mslight.io.peak_list import read_peak_list
 from mslight.io.sheet import read_sheet
 
 
@@ -72,6 +74,33 @@ def test_ids_never_open_as_formulas_and_come_back_whole(ids):
             assert cell[0] not in "=+-@" or not cell[1:].strip("1")  # a plain number is harmless
         assert read_csv(path, ("sample",))["sample"].tolist() == ids
         assert list(read_sheet(path).text("sample")) == ids
+
+
+def test_discovery_and_validation_are_train_and_test(tmp_path):
+    found = sheet(tmp_path, "sample,split\na,Discovery\nb,validation\nc,test\n")
+    assert list(found.text("split")) == ["train", "test", "test"]
+
+
+def test_outcomes_and_regions_are_roles(tmp_path):
+    text = "sample,Days,EVENT,eGFR,Regions\na,20,1,61.5,a.geojson\n"
+    found = sheet(tmp_path, text, time="days", value="egfr")
+    assert found.frame[["time", "event", "value", "regions"]].values.tolist() == [
+        ["20", "1", "61.5", "a.geojson"]
+    ]
+
+
+def test_a_peak_list_needs_no_time(write):
+    peaks = read_peak_list(write("mz,intensity\n1008.2,2599.3\n1013.1,2382.8\n"))
+    assert peaks.to_dict("list") == {"mz": [1008.2, 1013.1], "area": [2599.3, 2382.8]}
+    assert read_peak_list(write("mz,time,area\n100.5,300,7\n"))["time"].tolist() == [5]
+
+
+def test_real_maldi_peak_list(shared, tmp_path):
+    with tarfile.open(shared / "cohorts/liver_glycan_plates/peaks.tar.gz") as archive:
+        archive.extract("peaks/S1.csv", tmp_path, filter="data")
+    peaks = read_peak_list(tmp_path / "peaks/S1.csv")
+    assert list(peaks) == ["mz", "area"]
+    assert peaks.values.tolist() == pd.read_csv(tmp_path / "peaks/S1.csv").values.tolist()
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -1,6 +1,8 @@
 import csv
 import gzip
 import io
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,15 +15,6 @@ from hypothesis import strategies as st
 from mslight import InputError, read_annotated_table, read_table
 
 IDS = ["007", "7", "1E5", "s1", "s10", "é 1,x", "5µl; a"]
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(text, name="table.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return write
 
 
 @given(
@@ -143,6 +136,35 @@ def test_spectronaut(write):
 def test_faults_name_the_place(write, text, message):
     with pytest.raises(InputError, match=message):
         read_table(write(text), ["a", "b"])
+
+
+def test_a_packed_worksheet_reads_like_a_small_one(write, monkeypatch):
+    monkeypatch.setattr("mslight.io.cells.BLOCK_CELLS", 20)
+    monkeypatch.setattr("mslight.io.cells.UNPACKED_CELLS", 0)
+    values = np.random.default_rng(0).uniform(0, 1e4, (40, 6)).round(2)
+    frame = pd.DataFrame(values, [f"é{n}" for n in range(40)], [f"s{n}" for n in range(6)])
+    text = frame.to_csv(sep=";", decimal=",")
+    assert read_table(write(text), ["s4", "s1"]).T.equals(frame[["s4", "s1"]])
+    np.testing.assert_array_equal(read_table(write(text), ["é31", "é2"]), values[[31, 2]])
+    with pytest.raises(InputError, match="row 35, column 2: 'x"):
+        read_table(write(text.replace("é33;", "é33;x")), ["s0", "s1"])
+
+
+def test_an_accent_far_into_the_file_keeps_its_encoding(tmp_path):
+    text = "peak,note,a,b\n" + "".join(f"p{n},{'-' * 999},1,2\n" for n in range(1100)) + "µ,,3,4\n"
+    (tmp_path / "table.csv").write_bytes(text.encode("cp1252"))
+    assert read_table(tmp_path / "table.csv", ["a", "b"])["µ"].tolist() == [3, 4]
+
+
+def test_parquet_with_the_index_of_pandas(tmp_path):
+    frame = pd.DataFrame({"a": [1.5, np.nan], "b": [3, 4]}, ["p", "q"])
+    frame.to_parquet(tmp_path / "table.parquet")
+    np.testing.assert_array_equal(read_table(tmp_path / "table.parquet", ["a", "b"]), frame.T)
+
+
+def test_the_readers_need_no_torch():
+    code = "import sys, mslight.io.table, mslight.io.peak_list; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_a_gzip_bomb_is_refused(tmp_path, monkeypatch):

@@ -17,7 +17,8 @@ from mslight.io.tables import names
 from mslight.io.tables.layouts import FLAGS, PLAIN
 from mslight.io.tables.names import Naming
 from mslight.io.tables.reading import Account, Options, Table
-from mslight.io.tables.reports import Batch, Quantity, Report, choose_quantity
+from mslight.io.tables.reports import Quantity, Report, choose_quantity
+from mslight.io.tables.stream import Batch
 
 _JOINT = "\x1f"
 _SAME = 1e-5  # relative; a value that is repeated may be rounded differently
@@ -30,24 +31,31 @@ class Keys:
 
     def __init__(self, columns: Sequence[int], where: str) -> None:
         self.columns, self.where = list(dict.fromkeys(columns)), where
-        self.numbers: dict[str, int] = {}
+        self.known = pa.array([], pa.string())
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.known)
 
     def number(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
         """The number of each row that the mask picks."""
-        texts = [as_text(batch[column]).filter(rows) for column in self.columns]
-        keys = pc.binary_join_element_wise(*texts, _JOINT).dictionary_encode()
-        known = self.numbers
-        numbers = [known.setdefault(key, len(known)) for key in keys.dictionary.to_pylist()]
-        if len(known) > _MOST_KEYS:
+        codes = np.zeros(np.count_nonzero(rows), np.int64)
+        for column in self.columns:
+            cells = batch.encoded(column)
+            codes = pd.factorize(codes * len(cells.dictionary) + cells.indices.to_numpy()[rows])[0]
+        firsts = np.flatnonzero(rows)[np.diff(np.maximum.accumulate(codes), prepend=-1) > 0]
+        texts = [batch.encoded(column).take(firsts).dictionary_decode() for column in self.columns]
+        keys = pc.binary_join_element_wise(*texts, _JOINT)
+        numbers = pc.index_in(keys, self.known).fill_null(-1).to_numpy().astype(np.int64)
+        new = numbers < 0
+        numbers[new] = len(self) + np.arange(new.sum())
+        self.known = pa.concat_arrays([self.known, keys.filter(new)])
+        if len(self) > _MOST_KEYS:
             raise InputError(f"{self.where} has over {_MOST_KEYS:,} features or runs, the limit.")
-        return np.array(numbers, np.int64)[keys.indices.to_numpy()]
+        return numbers[codes]
 
     def cells(self, start: int = 0) -> dict[int, np.ndarray]:
         """By column, each combination's text."""
-        rows = [list(map(unescape, key.split(_JOINT))) for key in list(self.numbers)[start:]]
+        rows = [list(map(unescape, key.split(_JOINT))) for key in self.known[start:].to_pylist()]
         block = np.array(rows, object).reshape(-1, len(self.columns))
         return dict(zip(self.columns, block.T, strict=True))
 
@@ -55,8 +63,17 @@ class Keys:
 def data_rows(report: Report, batch: Batch) -> np.ndarray:
     """Those that name a run: not empty rows, or the header again where reports were joined."""
     column = report.sample_columns()[0][0]
-    other = pc.is_in(as_text(batch[column]), pa.array(["", report.titles.titles[column]]))
-    return ~other.to_numpy(zero_copy_only=False)
+    cells = batch.encoded(column)
+    other = pc.is_in(cells.dictionary, pa.array(["", report.titles.titles[column]]))
+    return ~other.to_numpy(zero_copy_only=False)[cells.indices.to_numpy()]
+
+
+def _with_marks(cells: pa.Array) -> pa.Array:
+    """The first numbers that have a point or a comma."""
+    for part in (cells[:_MARK_ROWS], cells):
+        if len(found := part.filter(pc.match_substring_regex(part, r"\d[.,]\d"))):
+            break
+    return found[:_MARK_ROWS]
 
 
 class _Pivot:
@@ -114,13 +131,13 @@ class _Pivot:
 
     def _passing(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
         for place, flag in self.flags:
-            cells = as_text(batch[place]).dictionary_encode()
+            cells = batch.encoded(place)
             found = rows & matches(cells.dictionary, flag.pattern)[cells.indices.to_numpy()]
             if found.any():
                 self.flagged[flag.what].number(batch, found)
                 self.counts[flag.what] += found.sum()
                 rows = rows & ~found
-        self._settle_mark(batch, rows)
+        self._settle_mark(batch)
         failing = np.zeros(len(rows), bool)
         for place, most in self.at_most.items():
             # 0.01 in single precision is a little off. Spectronaut writes "Profiled" for some.
@@ -128,14 +145,11 @@ class _Pivot:
         self.counts["q"] += (rows & failing).sum()
         return rows & ~failing
 
-    def _settle_mark(self, batch: Batch, rows: np.ndarray) -> None:
+    def _settle_mark(self, batch: Batch) -> None:
         """On the first rows that show one."""
         columns = [batch[place] for place in (self.quantity.column, *self.at_most)]
         if self.mark is None and (texts := [c for c in columns if pa.types.is_string(c.type)]):
-            texts = [column.filter(rows) for column in texts]
-            marked = [
-                t.filter(pc.match_substring_regex(t, r"\d[.,]\d"))[:_MARK_ROWS] for t in texts
-            ]
+            marked = list(map(_with_marks, texts))
             try:
                 if any(map(len, marked)):
                     self.mark = settle_mark(marked, self.report.separator)

@@ -1,4 +1,4 @@
-"""Long reports, with a row for each sample and feature: knowing one, and streaming its columns."""
+"""Long reports, with a row for each sample and feature: knowing one, and what to take."""
 
 import re
 from collections import Counter
@@ -6,30 +6,23 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
-
 from mslight.errors import InputError, listing
 from mslight.io.cells import Cells
 from mslight.io.source import Source
+from mslight.io.tables import stream
 from mslight.io.tables.layout import Headers, Layout, Measure, fold
 from mslight.io.tables.layouts import LAYOUTS, PLAIN, PROTEINS
 from mslight.io.tables.reading import Options
 
-CHUNK = 2**23  # characters parsed at a time
-_PARQUET_ROWS = 2**16
 _HEADER_WITHIN = 50  # rows
 _MOST_COLUMNS = 2000  # a wider table has a column for each sample or feature
-
-Batch = dict[int, pa.Array]  # by column
 
 
 @dataclass
 class Report:
     name: str
     titles: Headers
-    batches: Callable[[Sequence[int]], Iterator[Batch]]  # of the columns asked for
+    batches: Callable[[Sequence[int]], Iterator[stream.Batch]]  # of the columns asked for
     separator: str = ""
     layout: Layout = PLAIN
 
@@ -137,11 +130,13 @@ def _candidates(source: Source, sheets: Sequence[Cells]) -> Iterator[Report]:
     if source.kind == "parquet":
         with source.parquet() as file:
             titles = file.schema_arrow.names
-        yield Report(name, Headers(titles), partial(_parquet_batches, source, titles))
+        yield Report(name, Headers(titles), partial(stream.from_parquet, source, titles))
     for cells in sheets:
         for number, row in enumerate(cells.top(_HEADER_WITHIN, _MOST_COLUMNS)):
             if _could_head(row):
-                yield Report(cells.name, Headers(row), partial(_worksheet_batches, cells, number))
+                yield Report(
+                    cells.name, Headers(row), partial(stream.from_worksheet, cells, number)
+                )
     if source.kind == "text":
         lines = source.head.split("\n", 2 * _HEADER_WITHIN)[: 2 * _HEADER_WITHIN]
         for number, line in enumerate(lines[:_HEADER_WITHIN]):
@@ -162,57 +157,5 @@ def _text_report(source: Source, header: int, titles: list[str], below: list[str
         titles = ["", *titles]  # R's write.table gives row names no header
     elif width < len(titles) and any(titles[width:]):
         width = len(titles)
-    batches = partial(_text_batches, source, header + 1, width)
+    batches = partial(stream.from_text, source, header + 1, width)
     return Report(str(source.path), Headers(titles), batches, source.separator)
-
-
-def _text_batches(source: Source, skip: int, width: int, columns: Sequence[int]) -> Iterator[Batch]:
-    """Arrow's own stream reads far ahead, so it is given a chunk at a time."""
-    names, wanted = [str(number) for number in range(width)], [str(place) for place in columns]
-    ragged: list[csv.InvalidRow] = []
-
-    def on_ragged(row: csv.InvalidRow) -> str:
-        if row.actual_columns > 1 and row.text.strip(f"{source.separator} "):
-            ragged.append(row)
-            return "error"
-        return "skip"  # a remark or an empty row
-
-    parsing = csv.ParseOptions(delimiter=source.separator, invalid_row_handler=on_ragged)
-    taking = csv.ConvertOptions(
-        check_utf8=False, include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
-    )
-    with source.text() as file:
-        for _ in range(skip):
-            file.readline()
-        while text := file.read(CHUNK):
-            content = (text + file.readline(CHUNK) + "\n").encode()
-            reading = csv.ReadOptions(
-                use_threads=False, block_size=len(content) + 1, column_names=names
-            )
-            try:
-                table = csv.read_csv(pa.BufferReader(content), reading, parsing, taking)
-            except pa.ArrowInvalid as error:
-                cause = f"cannot be read: {error}"
-                if ragged:
-                    cause = (
-                        f"has a row of {ragged[0].actual_columns} cells among rows of {width}: "
-                        f"{ragged[0].text[:80]!r}"
-                    )
-                raise InputError(
-                    f"{source.path} {cause}. The file may be cut short, or a cell holds the "
-                    "separator without quotes. Export it again."
-                ) from None
-            yield {p: pc.utf8_trim_whitespace(table[str(p)].combine_chunks()) for p in columns}
-
-
-def _parquet_batches(source: Source, titles: list[str], columns: Sequence[int]) -> Iterator[Batch]:
-    with source.parquet() as file:
-        wanted = [titles[place] for place in columns]
-        for batch in file.iter_batches(_PARQUET_ROWS, columns=wanted, use_threads=False):
-            yield {place: batch[titles[place]] for place in columns}
-
-
-def _worksheet_batches(cells: Cells, header: int, columns: Sequence[int]) -> Iterator[Batch]:
-    rows = range(header + 1, cells.shape[0])
-    for parts in zip(*(cells.chunks(rows, [place]) for place in columns), strict=True):
-        yield {place: texts for place, (_, texts) in zip(columns, parts, strict=True)}

@@ -101,7 +101,9 @@ def _mztab_table(
         return None
     level = "assay" if any(found[place][2] == "assay" for place in measured) else "study_variable"
     columns = {found[p][1]: spellings[p] for p in found if found[p][2] == level}
-    cells = replace(cells, worksheet=title, lines_above=line - len(above))
+    cells = replace(
+        cells, worksheet=title, lines_above=line - len(above), header_rows=len(above) + 1
+    )
     return cells, _mztab_samples(columns, metadata)
 
 
@@ -157,7 +159,7 @@ def _mwtab(source: Source) -> Sections:
             title = (
                 analysis if analysis not in [t.worksheet for t in tables] else f"line {line + 1}"
             )
-            tables.append(replace(cells, worksheet=title, lines_above=line + 1))
+            tables.append(replace(cells, worksheet=title, lines_above=line + 1, header_rows=1))
     tables = [cells for cells in tables if cells.shape[0] > 1]
     if not tables:
         raise InputError(
