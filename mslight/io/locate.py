@@ -296,8 +296,9 @@ def _plausibility(location: Location) -> tuple[bool, bool, bool, bool]:
 
 def _check_complete(location: Location, samples: Sequence[str]) -> None:
     line, across = ("column", "rows") if location.in_rows else ("row", "columns")
-    number = location.line + 1 + (0 if location.in_rows else location.cells.lines_above)
-    where = f"{location.cells.name}, {line} {number}"
+    where = location.cells.name
+    if location.cells.header_rows is None:  # else the ids come from several places in the file
+        where += f", {line} {location.line + 1}"
     if lost := [sample for sample in samples if sample not in location.places]:
         length = location.cells.shape[0 if location.in_rows else 1]
         spare = np.setdiff1d(np.arange(length), location.positions)[:5000]

@@ -16,6 +16,10 @@ _COLUMNS = {
     "area": re.compile(r"(.* )?area|into", re.IGNORECASE),
     "height": re.compile(r"(.* )?(height|intensity)|intens\.?", re.IGNORECASE),
 }
+# Without its times, a list from chromatography would pass for one from MALDI.
+_TIME_BY_ANOTHER_NAME = re.compile(
+    r"(?<![a-z])(r\.?t|tr|ret(ention)?|time)(?![a-z])", re.IGNORECASE
+)
 
 
 def read_peak_list(path: Path) -> pd.DataFrame:
@@ -38,6 +42,10 @@ def read_peak_list(path: Path) -> pd.DataFrame:
         raise InputError(
             f"{path} is not a peak list: it needs the columns m/z and area or intensity. "
             "Give a table of all samples as data.table; raw runs go to experiment=swath."
+        )
+    if "time" not in found and (odd := list(filter(_TIME_BY_ANOTHER_NAME.search, titles))):
+        raise InputError(
+            f"{cells.name}: is {odd[0]!r} the retention time? Head it time, or else delete it."
         )
     if "time" in peaks and peaks["time"].isna().all():
         del peaks["time"]  # MALDI lists from software that always writes the column

@@ -18,7 +18,8 @@ from mslight.io.tables.reading import Account, Options
 from mslight.io.tables.reading import Table as Table
 from mslight.io.tables.reports import Report, find_report
 from mslight.io.tables.sections import Sections, read_sections
-from mslight.io.tables.wide import choose_worksheets, read_wide
+from mslight.io.tables.wide import read_wide
+from mslight.io.tables.worksheets import choose_worksheets
 
 
 def read_table(path: str | Path, samples: Sequence[str], **options: Any) -> pd.DataFrame:
@@ -97,7 +98,7 @@ def read_table_for(
     own = [*(role for role in ROLES if role not in OUTCOME_ROLES), *sheet.headers.values()]
     if options.get("features") is None and not is_sheet:
         own += list(sheet.frame)
-    elif not isinstance(options.get("features"), str | None):
+    elif not is_sheet and not isinstance(options.get("features"), str):
         # A list comes from a model, to which a new sheet's `time` means nothing.
         own = [header for header in own if header.casefold() not in OUTCOME_ROLES]
     options |= {"id_header": options.get("id_header") or sheet.headers.get("sample")}

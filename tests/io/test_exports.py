@@ -118,7 +118,7 @@ def test_a_protein_that_only_resembles_a_decoy_stays(write):
 
 
 def test_pieces_of_an_overlong_row_are_no_features(write):
-    text = "Protein IDs\tGenes\tLFQ intensity a\tLFQ intensity b\nP1\tA\t1\t2\n7;8;9\t3;4\nP2\tB\t3\t4\n"
+    text = "Protein IDs\tGenes\tIntensity a\tIntensity b\nP1\tA\t1\t2\n7;8;9\t3;4\nP2\tB\t3\t4\n"
     table = read_annotated_table(write(text), ["a", "b"])
     assert list(table.values) == ["P1", "P2"]
     assert table.left_out == {"rows that end before the samples": ["3"]}
@@ -147,7 +147,8 @@ def test_a_pivot_of_precursors_gives_each_protein_once():
 
 def test_olink_with_two_panels_and_its_controls(write):
     text = (
-        "study;v1;;;;;\nPanel;A;A;B;A;A;A\nAssay;IL6;TNF;IL6;Inc Ctrl 1;Plate ID;QC Deviation from median\n"
+        "study;v1;;;;;\nPanel;A;A;B;A;A;A\n"
+        "Assay;IL6;TNF;IL6;Inc Ctrl 1;Plate ID;QC Deviation from median\n"
         "Uniprot ID;P1;P2;P1;;;Inc Ctrl\nOlinkID;OID1;OID2;OID3;;;\n;;;;;;\n"
         "a;1.5;2.5;3.5;9.1;1;0.02\nb;4.5;No Data;0;9.2;2;0.01\n;;;;;;\nLOD;1;1;1;;;\n"
     )
@@ -157,8 +158,10 @@ def test_olink_with_two_panels_and_its_controls(write):
 
 def test_metabolon_data_tables_by_the_clients_ids(workbook):
     path = workbook({
-        "Chemical Annotation": "CHEM_ID,COMP_ID,CHEMICAL_NAME\n35,901,serine\n50,902,urea\n55,903,taurine",
-        "Sample Meta Data": "PARENT_SAMPLE_NAME,CLIENT_SAMPLE_ID,BOX_NUMBER,GROUP_NAME\nX-1,a,1,ill\nX-2,b,1,well",
+        "Chemical Annotation": "CHEM_ID,COMP_ID,CHEMICAL_NAME\n"
+        "35,901,serine\n50,902,urea\n55,903,taurine",
+        "Sample Meta Data": "PARENT_SAMPLE_NAME,CLIENT_SAMPLE_ID,BOX_NUMBER,GROUP_NAME\n"
+        "X-1,a,1,ill\nX-2,b,1,well",
         "Peak Area Data": "PARENT_SAMPLE_NAME,35,50,55\nX-2,40,50,60\nX-1,10,20,",
         "Batch-norm Imputed Data": "PARENT_SAMPLE_NAME,35,50,55\nX-2,1.6,1.4,1\nX-1,0.4,0.6,1",
     })  # fmt: skip

@@ -66,7 +66,8 @@ def test_row_numbers_of_an_earlier_model_are_not_trusted(write):
         ("protein_set_id,accession,a,b\n4101,P1,1,2\n4104,P2,3,4\n", "4104"),
         ("pool,a,b,Protein.IDs\n25.3,1,2,P1\n26.8,3,4,P2\n", "26.8"),
         (",mz,a,b\n1,90.5,1,2\n2,91.5,3,4\n", "2"),  # the model checks the m/z
-        (MAF.replace(",a,", ",retention_time,a,") + "C:1,,urea,61,1.1,1,2\n,,ala,90,1.8,3,4\n", "time1.8"),
+        (MAF.replace(",a,", ",retention_time,a,") + "C:1,,urea,61,1.1,1,2\n,,ala,90,1.8,3,4\n",
+         "time1.8"),
         ("Compound,a,b\nurea,1,2\nTIC,3,4\n", "TIC"),
         ("Accession,Contaminant,a,b\nP1,False,1,2\nP2,True,3,4\n", "P2"),
     ],
@@ -90,9 +91,10 @@ def test_a_model_of_format_1_keeps_its_zeros_and_its_block(write):
 def test_a_workbooks_list_names_and_bounds_the_features(workbook):
     path = workbook({
         "Data": "SampleID,Gleason,M1,M2,M3\na,7,1,2,3\nb,9,4,5,6",
-        "Peak": "Idx,Name,Label\n3,M3,urea\n1,M1,sugar\n2,M2,sugar",
+        "Peak": "Idx,Name,Label\n3,M3,Malate\n1,M1,sugar\n2,M2,sugar",
     })  # fmt: skip
-    assert list(read_table(path, AB)) == ["sugar_M1", "sugar_M2", "urea"]
-    assert list(read_table(path, AB, features="M2:M3")) == ["sugar_M2", "urea"]
-    assert list(read_table(path, AB, exclude=["M1"])) == ["sugar_M2", "urea"]
+    assert list(read_table(path, AB)) == ["sugar_M1", "sugar_M2", "Malate"]
+    assert read_table(path, AB, features="M*").shape == (2, 3)
+    assert list(read_table(path, AB, features="M2:M3")) == ["sugar_M2", "Malate"]
+    assert list(read_table(path, AB, exclude=["M1"])) == ["sugar_M2", "Malate"]
     assert read_table(path, AB, features=["M3"]).to_dict("list") == {"M3": [3, 6]}

@@ -28,11 +28,12 @@ def simulated_diann(seed):
     rng = np.random.default_rng(seed)
     run, precursor = np.divmod(rng.permutation(4 * 12)[:40], 12)
     protein = precursor // 3
+    levels = rng.uniform(1, 1e6, (4, 4)).round(1) * (rng.random((4, 4)) > 0.1)
     report = pd.DataFrame({
         "Run": [f"µ{number}" for number in run],
         "Protein.Group": np.array(["P1", "P2;P5", "cRAP-P3", "P4"])[protein],
         "Precursor.Id": [f"AK{number}" for number in precursor],
-        "PG.MaxLFQ": (rng.uniform(1, 1e6, (4, 4)).round(1) * (rng.random((4, 4)) > 0.1))[run, protein],
+        "PG.MaxLFQ": levels[run, protein],
         "Precursor.Normalised": rng.uniform(1, 1e6, 40).round(1),
     })  # fmt: skip
     return report.assign(**{q: rng.choice([1e-4, 0.01, 0.03, 0.2], 40, p=[0.8, 0.1, 0.05, 0.05])
@@ -49,7 +50,8 @@ def test_a_report_agrees_with_a_pivot_by_pandas(seed, form, precursors, chunk):
     report, ids = simulated_diann(seed), ["µ2", "µ0", "µ3"]
     kept = report[(report[list(LIMITS)] <= pd.Series(LIMITS)).all(axis=1)]
     kept = kept[kept["Protein.Group"] != "cRAP-P3"].replace(0, np.nan)
-    name, value = ("Precursor.Id", "Precursor.Normalised") if precursors else ("Protein.Group", "PG.MaxLFQ")  # fmt: skip
+    name = "Precursor.Id" if precursors else "Protein.Group"
+    value = "Precursor.Normalised" if precursors else "PG.MaxLFQ"
     wanted = kept.groupby(["Run", name])[value].first().unstack().reindex(ids)
     small = patch.multiple("mslight.io.tables.stream", CHUNK=chunk, BATCH=5)
     with tempfile.TemporaryDirectory() as folder, small:
@@ -104,7 +106,8 @@ def test_labelled_channels_are_samples(write):
 
 OLINK = (
     "SampleID;OlinkID;Assay;AssayType;NPX\na;OID1;IL6;assay;1,5\na;OID2;IL6;assay;-2,5\n"
-    "a;OID9;Extension control 1;ext_ctrl;0\nb;OID1;IL6;assay;0\nQC;OID1;IL6;assay;1\nQC;OID1;IL6;assay;2\n"
+    "a;OID9;Extension control 1;ext_ctrl;0\nb;OID1;IL6;assay;0\n"
+    "QC;OID1;IL6;assay;1\nQC;OID1;IL6;assay;2\n"
 )
 
 

@@ -93,6 +93,8 @@ def test_a_peak_list_needs_no_time(write):
     peaks = read_peak_list(write("mz,intensity\n1008.2,2599.3\n1013.1,2382.8\n"))
     assert peaks.to_dict("list") == {"mz": [1008.2, 1013.1], "area": [2599.3, 2382.8]}
     assert read_peak_list(write("mz,time,area\n100.5,300,7\n"))["time"].tolist() == [5]
+    with pytest.raises(InputError, match="is 'Ret. Time' the retention time"):
+        read_peak_list(write("mz,Ret. Time,area\n100.5,3,7\n"))
 
 
 def test_real_maldi_peak_list(shared, tmp_path):

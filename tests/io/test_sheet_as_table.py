@@ -79,6 +79,12 @@ def test_features_may_bear_the_names_of_outcomes(write):
     assert list(read_table_for(path, sheet).values) == ["value", "event"]
 
 
+def test_a_clinical_value_does_not_hide_the_protein_of_its_name(write):
+    path = write("Protein,Genes,a,b\nP02768,ALB,1,2\nP02787,TF,3,4\n")
+    sheet = read_sheet(write("sample,ALB\na,45\nb,40\n", "samples.csv"))
+    assert list(read_table_for(path, sheet).values) == ["P02768", "P02787"]
+
+
 def test_a_large_table_as_a_sheet_keeps_what_describes_samples(write, monkeypatch):
     monkeypatch.setattr("mslight.io.sheet_headers.MAX_CELLS", 100)
     frame = pd.DataFrame(1.5, range(3), [f"M{number}" for number in range(300)])

@@ -12,7 +12,7 @@ from mslight.io.cells import Cells
 from mslight.io.locate import LONG_HINT, SEARCHED
 from mslight.io.numbers import are_numbers
 from mslight.io.sheet import ROLES
-from mslight.io.tables import line_names, measured, names, wide
+from mslight.io.tables import line_names, measured, names, worksheets
 from mslight.io.tables.guess import guess_ids, shortened
 from mslight.io.tables.lines import GLANCE, Lines, find_lines
 from mslight.io.tables.long import Keys, data_rows
@@ -81,7 +81,7 @@ def from_report(report: Report) -> pd.DataFrame:
 
 
 def from_worksheets(sheets: list[Cells], options: Options) -> pd.DataFrame:
-    chosen = wide.choose_worksheets(sheets, options, None)
+    chosen = worksheets.choose_worksheets(sheets, options, None)
     cells = max(chosen, key=_count_numbers)
     ids, in_rows = guess_ids(cells, options)
     if not ids:
@@ -93,7 +93,9 @@ def from_worksheets(sheets: list[Cells], options: Options) -> pd.DataFrame:
         raise InputError(f"{cells.name} repeats its sample ids. {LONG_HINT}")
     ids = list(dict.fromkeys(ids))
     side = "rows" if in_rows else "columns"
-    at = wide.find_samples([cells], ids, replace(options, samples_in=side, worksheet=None), None)
+    at = worksheets.find_samples(
+        [cells], ids, replace(options, samples_in=side, worksheet=None), None
+    )
     said = _descriptions(find_lines(at))
     for other in (each for each in sheets if each is not cells):
         said = _from_list(other, ids) | said

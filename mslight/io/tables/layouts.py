@@ -136,7 +136,7 @@ LAYOUTS = (
         "Olink",
         marks=("OlinkID", "Assay"),
         names=("Assay",),
-        qualifiers=("OlinkID", "Panel"),
+        qualifiers=("OlinkID",),
         measures=(
             Measure("NPX", ("Assay",), "protein"),
             Measure("Quantified value", ("Assay",), "protein"),

@@ -135,14 +135,13 @@ def qualifiers(lines: Lines) -> Iterator[np.ndarray]:
 
 
 def other_namings(lines: Lines) -> Iterator[Naming]:
-    """The names that another export of this table, or an earlier model, may have used."""
-    yield _as_in_format_1(lines)
+    """The names that another export of this table may have gone by."""
     if not lines.at.in_rows:
         columns = (_under(lines, [place]) for place in lines.titles.every(NAME_HEADERS))
         yield from (each for each in columns if each.complete and not _count_rows(each.names))
 
 
-def _as_in_format_1(lines: Lines) -> Naming:
+def as_in_format_1(lines: Lines) -> Naming:
     """A known id column, else the first column, else the position: whatever those hold."""
     if lines.at.in_rows:
         return Naming(lines[first_full_row(lines.at)], "the header")
@@ -175,19 +174,20 @@ def from_worksheet(lines: Lines, naming: Naming, worksheets: Sequence[Cells]) ->
 
     The list's other columns then describe the lines, and can show the layout.
     """
+    written = [name.casefold() for name in naming.names]
     for cells in worksheets:
         for header, row in enumerate(cells.top(5, SEARCHED)):
             titles = Headers(row)
             if not titles.every(_LISTED_NAMES):
                 continue
             block = cells.text(range(header + 1, cells.shape[0]), range(len(row)))
-            shared = [len(set(naming.names).intersection(column) - {""}) for column in block.T]
+            shared = [len(set(written) & set(map(str.casefold, filter(None, c)))) for c in block.T]
             key, listed = int(np.argmax(shared)), int(block.astype(bool).any(axis=1).sum())
             if 2 * shared[key] <= max(min(listed, len(lines)), 2):
                 continue
-            rows = {name: number for number, name in enumerate(block[:, key]) if name}
+            rows = {name.casefold(): n for n, name in enumerate(block[:, key]) if name}
             block = np.vstack([block, np.full(len(row), "", object)])
-            block = block[[rows.get(name, -1) for name in naming.names]]
+            block = block[[rows.get(name, -1) for name in written]]
             layout = recognise(titles) if recognise(titles).worksheets else PLAIN
             if lines.layout is PLAIN:
                 lines.layout = layout

@@ -51,7 +51,8 @@ def _before_measurements(lines: Lines, names: np.ndarray, first: np.ndarray) -> 
     found = np.zeros(len(lines), bool)
     if last := fold(lines.layout.last_description):
         ends = [line for line, name in enumerate(names[:GLANCE]) if fold(name) == last]
-        found[: max(ends, default=-1) + 1] = True
+        if ends and lines.at.line < lines.numbers[ends[0]] < lines.numbers[-1]:  # else moved
+            found[: ends[0] + 1] = True
     left = lines.numbers < lines.at.line
     if 2 * left.sum() < len(lines):
         found |= left & matches(first, r"\d+")
@@ -67,8 +68,9 @@ def check_own_sheet(lines: Lines, names: np.ndarray, kept: np.ndarray) -> None:
     features = np.flatnonzero(kept)
     shapes = np.array([re.sub(r"\d[\d.,]*", "#", name) for name in names[features]], object)
     shape, count = Counter(shapes).most_common(1)[0]
-    if "#" in shape and 2 * count > len(features):
-        series = features[shapes == shape]
+    series = features[shapes == shape]
+    unbroken = np.ptp(np.flatnonzero(shapes == shape)) < count
+    if "#" in shape and unbroken and 2 * count > len(features):
         doubtful = features[(features < series[0]) | (features > series[-1])]
         remedy = f"data.features={names[series[0]]}:{names[series[-1]]}"
     else:

@@ -79,16 +79,16 @@ class Choice:
 def choose(namings: Sequence[Naming], usable: np.ndarray, options: Options, where: str) -> Choice:
     """The lines that `options.features` asks for. The first of `namings` is the table's own.
 
-    A range or a pattern picks among the `usable` lines. A list finds any line, and under
-    whichever naming has most of its names.
+    The naming with most matches counts: M* means the headers M1, M2, not the few labels with an M.
+    A range or a pattern picks among the `usable` lines, and a list finds any.
     """
     wanted = options.features
     if not isinstance(wanted, str | int):
         return _listed(namings, usable, list(map(str, wanted or ())), options.allow_absent, where)
     lines = np.flatnonzero(usable)
-    for naming in namings:
-        if chosen := headers.select(list(naming.names[lines]), str(wanted)):
-            return Choice(lines[chosen], namings[0])
+    matching = (headers.select(list(naming.names[lines]), str(wanted)) for naming in namings)
+    if chosen := max(matching, key=len):
+        return Choice(lines[chosen], namings[0])
     raise InputError(
         f"{where}: data.features={wanted} matches none of {listing(namings[0].names[lines])}. "
         "Give a range such as M1:M189, or a pattern such as 'M*'."

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mslight.errors import InputError, listing
 
+_SHOWN, _LONGEST = 12, 30  # names in the summary, and their characters
 _MARKS = {None: None, "point": ".", "comma": ","}
 
 
@@ -100,13 +101,22 @@ class Account:
         return Table(frame, annotations, notes, left_out=self.left_out)
 
     def _summary(self, shape: tuple[int, ...], missing: float) -> str:
-        left = [f"{what}: {len(n):,} ({listing(n, 12)})" for what, n in self.left_out.items()]
+        left = [
+            f"{what}: {len(n):,} ({listing(map(_brief, n), _SHOWN)})"
+            for what, n in self.left_out.items()
+        ]
         clauses = [
             f"Read {self.path.name} ({self.layout}): {self.measure or 'values'} of {shape[1]:,} "
             f"features in {shape[0]:,} samples, named by {self.named_by}, {missing:.0%} missing",
             *self.remarks,
         ]
         return "; ".join(clauses) + f". Left out: {'; '.join(left) or 'nothing'}."
+
+
+def _brief(name: str) -> str:
+    """A protein group can run to thousands of characters."""
+    name = " ".join(name.split())
+    return name if len(name) <= _LONGEST else name[: _LONGEST - 3] + "..."
 
 
 def _parts(values: np.ndarray) -> list[np.ndarray]:

@@ -37,7 +37,7 @@ class Report:
             (place, measure)
             for measure in self.layout.measures
             for place, title in enumerate(self.titles.titles)
-            if re.fullmatch(measure.pattern, title, re.IGNORECASE)
+            if any(re.fullmatch(measure.pattern, t, re.IGNORECASE) for t in (title, fold(title)))
             and self.titles.parts(measure.names)
         ]
 

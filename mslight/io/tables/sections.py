@@ -20,7 +20,7 @@ from mslight.io.source import Source
 from mslight.io.tables.layout import Layout
 from mslight.io.tables.layouts import BY_NAME
 
-_MZTAB = re.compile(r'^"?MTD"?([\t;,])\s*"?mzTab-version', re.MULTILINE | re.IGNORECASE)
+_MZTAB = re.compile(r'^[ "]*MTD[ "]*([\t;,])[ "]*mzTab-version', re.MULTILINE | re.IGNORECASE)
 _MWTAB = re.compile(r"^SUBJECT_SAMPLE_FACTORS *([\t;,])", re.MULTILINE)
 _MZTAB_TABLES = {"PRH": "protein", "PEH": "peptide", "SMH": "molecule", "SFH": "feature"}
 _MZTAB_ROWS = {"PRT": "PRH", "PEP": "PEH", "SML": "SMH", "SMF": "SFH"}
