@@ -73,8 +73,15 @@ def test_row_numbers_of_an_earlier_model_are_not_trusted(write):
     ],
 )  # fmt: skip
 def test_other_names_of_an_earlier_model_find_their_rows(write, text, name):
-    table = read_annotated_table(write(text), AB, [name, "gone"], allow_absent=True)
+    table = read_annotated_table(write(text), AB, [name], allow_absent=True)
     assert table.values.to_dict("list") == {name: [3, 4]} and not table.positional
+
+
+def test_internal_ids_that_are_partly_there_are_another_exports(write):
+    path = write("protein_set_id,accession,a,b\n4101,P1,1,2\n4104,P2,3,4\n")
+    with pytest.raises(InputError, match="internal ids"):
+        read_table(path, AB, features=["4104", "4107"], allow_absent=True)
+    assert list(read_table(path, AB, features=["P2", "P3"], allow_absent=True)) == ["P2"]
 
 
 def test_a_model_of_format_1_keeps_its_zeros_and_its_block(write):

@@ -11,7 +11,7 @@ import pyarrow as pa
 from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.cells import Cells
-from mslight.io.numbers import UnreadableNumber, settle_mark, to_numbers
+from mslight.io.numbers import UnreadableNumber, are_numbers, settle_mark, to_numbers
 from mslight.io.tables import line_names, measured, names
 from mslight.io.tables.layout import Layout, Measure
 from mslight.io.tables.layouts import PLAIN, PROTEINS
@@ -151,14 +151,17 @@ def _positional(choice: Choice) -> np.ndarray:
 
 def _check_order(lines: Lines, choice: Choice, own: Naming, options: Options) -> None:
     """A row number that stands for a feature today stands for another once the table is sorted."""
-    renamed = (choice.naming.names[choice.lines] != own.names[choice.lines]).any()
-    if renamed and _positional(choice).any() and not options.trust_order:
+    asked = choice.naming.names[choice.lines]
+    if options.trust_order or (asked == own.names[choice.lines]).all():
+        return
+    # Other numbers, such as a database's keys, are trusted if they are all there.
+    partly = len(asked) < len(options.features or ()) and are_numbers(asked).all()
+    if _positional(choice).any() or (partly and not {"mz", "x"} & set(lines.annotation_places)):
         raise InputError(
-            f"{lines.at.cells.name}: the features asked for "
-            f"({listing(choice.naming.names[choice.lines], 3)}) are row numbers, which stand for "
-            "other features once a table is sorted or exported again. Train again, to have them "
-            f"named by {own.source}. If the rows are those of the training table, in its order, "
-            "set data.trust_order=true."
+            f"{lines.at.cells.name}: the features asked for ({listing(asked, 3)}) are row numbers "
+            "or internal ids, which stand for other features once a table is sorted or exported "
+            f"again. Train again, to have them named by {own.source}. If the rows are those of "
+            "the training table, in its order, set data.trust_order=true."
         )
 
 
