@@ -1,7 +1,7 @@
 """The sample sheet: one row per measurement, everything as text."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +9,21 @@ import pandas as pd
 
 from mslight.errors import InputError, listing
 from mslight.io.cells import Cells, read_worksheets
+from mslight.io.headers import SAMPLE_IDS
 from mslight.io.numbers import UnreadableNumber, parse_numbers
+from mslight.io.sheet_headers import find_header, fold, holds_features, kept_columns, usual_roles
 
+# A table's features may bear these names, unless the sheet has such a column too.
+OUTCOME_ROLES = ("value", "time", "event", "regions")
 ROLES = (
     "sample", "label", "patient", "file", "row", "column", "x", "y",
-    "batch", "order", "role", "split",
+    "batch", "order", "role", "split", *OUTCOME_ROLES,
 )  # fmt: skip
-_CHOICES = {"role": ("sample", "qc", "blank"), "split": ("train", "test")}
-_HEADER_WITHIN = 50  # rows
+_CHOICES = {
+    "role": ("sample", "qc", "blank"),
+    "split": ("train", "test", "discovery", "validation"),
+}
+_SPLITS = {"discovery": "train", "validation": "test"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class Sheet:
     path: Path
     frame: pd.DataFrame
     separator: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)  # the file's own, by role
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -47,7 +55,7 @@ class Sheet:
     def find(self, header: str) -> str:
         """The column that the user means, in any letter case."""
         for column in self.frame:
-            if _fold(column) == _fold(str(header)):
+            if fold(column) == fold(str(header)):
                 return str(column)
         raise InputError(
             f"{self.path} has no column {header!r}. Its columns are {listing(self.frame, 20)}."
@@ -94,58 +102,59 @@ _EVERYONE_DIFFERENT = (
 
 
 def read_sheet(path: str | Path, columns: Mapping[str, str | None] | None = None) -> Sheet:
-    """Read a sheet. `columns` maps a role to the user's header for it."""
+    """Read a sheet. `columns` maps a role to the user's header for it.
+
+    The file may be the table too, with its samples in rows or in columns. Headers such as
+    SampleID and Class then stand for the roles that it lacks.
+    """
     named = {role: str(header) for role, header in (columns or {}).items() if header is not None}
     if unknown := set(named) - set(ROLES):
         raise InputError(f"data.columns has no role {listing(unknown)}. Use {listing(ROLES, 20)}.")
-    wanted = {_fold(named.get(role, role)) for role in ROLES}
-    candidates = [
-        (len(wanted & set(map(_fold, line))), cells, row)
-        for cells in read_worksheets(path)
-        for row, line in enumerate(cells.grid[:_HEADER_WITHIN])
-    ]
-    _, cells, header = max(candidates, key=lambda candidate: candidate[0])
-    sheet = Sheet(Path(path), _frame_below(cells, header, wanted), cells.separator)
-    sheet = replace(sheet, frame=_name_roles(sheet, named))
+    wanted = {fold(named.get(role, role)) for role in ROLES}
+    cells, header = find_header(read_worksheets(path), wanted)
+    once = wanted - (set(OUTCOME_ROLES) - set(map(fold, named.values())))
+    sheet = Sheet(Path(path), _frame_below(cells, header, wanted, once), cells.separator)
+    sheet = _name_roles(sheet, usual_roles(sheet.frame, named, ROLES) | named)
     _check_values(sheet)
+    if "split" in sheet.frame:
+        sheet.frame["split"] = sheet.frame["split"].replace(_SPLITS)
     return sheet
 
 
-def _fold(header: str) -> str:
-    return " ".join(header.casefold().split())
-
-
-def _frame_below(cells: Cells, header: int, wanted: set[str]) -> pd.DataFrame:
-    names = cells.grid[header]
-    rows = [r for r in range(header + 1, len(cells.grid)) if cells.grid[r].any()]
-    rows = [r for r in rows if not np.array_equal(cells.grid[r], names)]
-    if not rows:
+def _frame_below(cells: Cells, header: int, wanted: set[str], once: set[str]) -> pd.DataFrame:
+    rows = header + 1 + np.flatnonzero(cells.filled[header + 1 :])
+    columns = kept_columns(cells, header, rows, wanted)
+    names, block = cells.row(header)[columns], cells.text(rows, columns)
+    own = (block != names).any(axis=1)
+    rows, block = rows[own], block[own]
+    if not len(rows):
         raise InputError(f"{cells.name} has no rows below its header. Add one per measurement.")
-    for row in rows:
-        if any(cells.grid[row, cells.widths[header] :]):
-            raise InputError(
-                f"{cells.name}, row {row + 1} has more cells than the header. "
-                "Put quotes around text that holds the separator."
-            )
-    folded = pd.Index(map(_fold, names))
-    if twice := set(folded[folded.duplicated()]) & wanted:
+    for row in rows[cells.reach[rows] > cells.widths[header]]:
+        raise InputError(
+            f"{cells.name}, row {row + 1} has more cells than the header. "
+            "Put quotes around text that holds the separator."
+        )
+    folded = pd.Index(map(fold, names))
+    if twice := set(folded[folded.duplicated()]) & once:
         raise InputError(f"{cells.name} has the column {listing(twice)} twice. Rename one.")
+    if not names[0] and not any(map(SAMPLE_IDS.fullmatch, names)) and holds_features(block):
+        names[0] = "ID"  # R and pandas leave the corner above the ids empty
     keep = (names != "") & ~folded.duplicated()
-    return pd.DataFrame(cells.grid[rows][:, keep], np.add(rows, 1), names[keep], dtype=object)
+    return pd.DataFrame(block[:, keep], rows + 1, names[keep], dtype=object)
 
 
-def _name_roles(sheet: Sheet, named: dict[str, str]) -> pd.DataFrame:
-    headers = {_fold(header): header for header in sheet.frame}
-    source = {role: headers[role] for role in ROLES if role in headers}
-    own = {role: header for role, header in named.items() if _fold(header) != "sample"}
+def _name_roles(sheet: Sheet, named: dict[str, str]) -> Sheet:
+    titles = {fold(header): header for header in sheet.frame}
+    source = {role: titles[role] for role in ROLES if role in titles}
+    own = {role: header for role, header in named.items() if fold(header) != "sample"}
     source |= {role: sheet.find(header) for role, header in own.items()}
     # "sample" means the id column, whatever the user's header for that is.
     source |= {role: source.get("sample") or sheet.find("sample") for role in named.keys() - own}
     roles = pd.DataFrame({r: sheet.frame[source[r]] for r in ROLES if r in source}, dtype=object)
     for role in _CHOICES.keys() & source:
         roles[role] = roles[role].str.lower()
-    others = [h for h in sheet.frame if _fold(h) not in source]
-    return sheet.frame[others].join(roles)[[*roles, *others]]
+    others = [h for h in sheet.frame if fold(h) not in source]
+    return replace(sheet, frame=sheet.frame[others].join(roles)[[*roles, *others]], headers=source)
 
 
 def _check_values(sheet: Sheet) -> None:
