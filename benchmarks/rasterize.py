@@ -26,7 +26,7 @@ import timing
 
 WINDOWS = 100
 POINTS = {1: 12_000, 2: 950}  # per spectrum, by MS level
-FORMATS = ["mzML", "zlib.mzXML", "plain.mzXML"]
+FORMATS = ["mzML", "numpress.mzML", "zlib.mzXML", "plain.mzXML"]
 
 
 def write(path: Path, cycles: int) -> None:
@@ -53,6 +53,12 @@ def write(path: Path, cycles: int) -> None:
     file = oms.MzMLFile() if path.suffix == ".mzML" else oms.MzXMLFile()
     options = file.getOptions()
     options.setCompression(True)
+    if path.name.endswith("numpress.mzML"):
+        mz_method, intensity_method = oms.NumpressConfig(), oms.NumpressConfig()
+        mz_method.setCompression("linear")
+        intensity_method.setCompression("pic")
+        options.setNumpressConfigurationMassTime(mz_method)
+        options.setNumpressConfigurationIntensity(intensity_method)
     file.setOptions(options)
     file.store(str(path), experiment)
     if path.name.endswith("zlib.mzXML"):  # OpenMS reads these, but writes only plain mzXML

@@ -52,7 +52,14 @@ class Cache:
             return dict(entry)
 
     def digest(self, file: Path) -> str:
-        """SHA-256 of a file, remembered for as long as the file is untouched."""
+        """SHA-256 of a file, remembered for as long as the file is untouched.
+
+        That of a folder covers the names and content of all that it holds, but for hidden files.
+        """
+        if file.is_dir():
+            names = sorted(f.relative_to(file).as_posix() for f in file.rglob("*") if f.is_file())
+            content = [[name, self.digest(file / name)] for name in names if "/." not in f"/{name}"]
+            return hashlib.sha256(json.dumps(content).encode()).hexdigest()
         stat = file.stat()
         stamp = [str(file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
         note = self.folder / "digests" / _hash(stamp)

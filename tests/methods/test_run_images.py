@@ -4,10 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mslight import InputError, rasterize_run
-from mslight.methods.swath import binning as run_binning
 from mslight.methods.swath.alignment import find_shifts, fingerprint, warp
+from mslight.methods.swath.mz_range import cohort_mz_range
 from mslight.methods.swath.peaks import PeakLevels, find_peaks, peak_areas
 from mslight.methods.swath.simulate import Scan, write_mzml
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*of the signal")
 
 
 @pytest.fixture(scope="module")
@@ -52,10 +54,27 @@ def test_ms1_is_the_same_with_or_without_ms2(random_run):
     np.testing.assert_array_equal(alone.images, both.images[:1])
 
 
-def test_threads_give_the_same_images(random_run, monkeypatch):
-    monkeypatch.setattr(run_binning, "BATCH", 500)
-    one, two = (rasterize_run(random_run[0], 64, jobs=jobs).images for jobs in (1, 2))
-    np.testing.assert_array_equal(one, two)
+@pytest.mark.parametrize(("mz_range", "side"), [((0, 2000), "above"), ((1100, 2200), "below")])
+def test_signal_outside_the_range_is_said(random_run, mz_range, side):
+    path, scans = random_run
+    mz, intensity = np.concatenate([[scan.mz, scan.intensity] for scan in scans], axis=1)
+    lost = intensity[(mz < mz_range[0]) | (mz >= mz_range[1])].sum() / intensity.sum()
+    with pytest.warns(UserWarning, match=f"Left out {lost:.1%} of the signal.*mostly {side}"):
+        rasterize_run(path, 8, mz_range)
+    assert not rasterize_run(path, 8, (0, 2190)).notes  # half a percent
+
+
+def test_a_cohorts_range_holds_the_signal_of_its_runs(write, tmp_path):
+    def run(ms1, ms2):
+        stray = [Scan(99, None, [9000.0], [1e-3])]
+        cycle = [(None, ms1), ((400, 425), ms2)] * 5
+        return write([Scan(n, w, mz, [9.0] * len(mz)) for n, (w, mz) in enumerate(cycle)] + stray)
+
+    (broken := tmp_path / "broken.mzML").write_text("<mzML>")
+    files = [run([420.0, 2310.0], [130.0]), broken, run([360.0, 990.0], [2500.0])]
+    assert cohort_mz_range(files) == cohort_mz_range(files[::-1]) == (100, 2550)
+    assert cohort_mz_range(files, "ms1") == (350, 2350)
+    assert cohort_mz_range([broken]) is None
 
 
 def test_few_scans_make_no_stripes_but_a_pause_stays_blank(write):

@@ -1,1 +1,1 @@
-"""LC-MS runs in mzML and mzXML. `reader.open_run` is the way in."""
+"""LC-MS runs: mzML, mzXML, Thermo .raw and timsTOF .d. `reader.open_run` is the way in."""

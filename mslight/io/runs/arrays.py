@@ -9,6 +9,7 @@ import numpy as np
 import pybase64
 
 from mslight.errors import InputError
+from mslight.io.runs.numpress import decode_numpress
 
 MAX_POINTS = 20_000_000  # in one spectrum
 
@@ -45,14 +46,13 @@ def _decode(encoding: Encoding, texts: Sequence[Text], lengths: Sequence[int]) -
         except deflate.DeflateError:
             raise InputError("a zlib array is damaged, or longer than declared") from None
     if encoding.numpress:
-        from mslight.io.runs.numpress import decode_numpress  # numba is slow to import
-
-        each = zip(data, lengths, strict=True)
-        data = [decode_numpress(encoding.numpress, *array).tobytes() for array in each]
-    for held, size in zip(map(len, data), sizes, strict=True):
-        if held != size:
-            raise InputError(f"an array holds {held} bytes where {size} are declared")
-    numbers = np.frombuffer(b"".join(data), dtype).astype(dtype.newbyteorder("="), copy=False)
+        with np.errstate(over="ignore"):  # A damaged scale gives infinities, refused below.
+            numbers = decode_numpress(encoding.numpress, data, lengths)
+    else:
+        for held, size in zip(map(len, data), sizes, strict=True):
+            if held != size:
+                raise InputError(f"an array holds {held} bytes where {size} are declared")
+        numbers = np.frombuffer(b"".join(data), dtype).astype(dtype.newbyteorder("="), copy=False)
     if not np.isfinite(numbers).all():
         raise InputError("it holds values that are not finite numbers")
     return numbers

@@ -9,8 +9,8 @@ from pyteomics import mzml, mzxml, xml
 
 from mslight.errors import InputError
 from mslight.io.runs import terms
-from mslight.io.runs.stream import check_xml, open_bytes
-from mslight.io.runs.terms import Spectrum, Term
+from mslight.io.runs.stream import open_bytes
+from mslight.io.runs.terms import Header, Term
 
 
 class _MzML(mzml.MzML):
@@ -33,9 +33,8 @@ class _MzXML(mzxml.MzXML):
         """Leave them encoded."""
 
 
-def spectra(path: Path) -> Iterator[Spectrum]:
-    """Every spectrum's header. Its arrays come with their text."""
-    format = check_xml(path)
+def spectra(path: Path, format: str) -> Iterator[Header]:
+    """Every spectrum's header. Its arrays come with their text. Check the XML first."""
     # The index is not used, as it passes over cut files and repeated ids without a word.
     options = {"use_index": False, "huge_tree": True, "read_schema": False}
     with open_bytes(path) as file:
@@ -49,16 +48,22 @@ def spectra(path: Path) -> Iterator[Spectrum]:
             raise InputError(f"its XML is damaged ({error})") from None
 
 
-def _mzml(spectrum: dict[str, Any]) -> Spectrum:
+def _mzml(spectrum: dict[str, Any]) -> Header:
     head = {k: v for k, v in spectrum.items() if k not in ("productList", "binaryDataArrayList")}
-    found = dict(reversed(list(_terms(head))))
+    listed_terms = list(_terms(head))
+    found = dict(reversed(listed_terms))
     precursors = len(_children(spectrum, "precursorList", "precursor"))
     function = terms.waters_function(spectrum.get("id", ""))
     listed = _children(spectrum, "binaryDataArrayList", "binaryDataArray")
     encoded = [(array, _text(array, "binary").encode()) for array in listed]
     kind, arrays = terms.mzml_meaning(found, precursors, function, encoded)
     time = terms.mzml_time(found.get(terms.TIME) if kind.level else None)
-    return Spectrum(kind, time, terms.point_count(spectrum.get("defaultArrayLength", "")), arrays)
+    points = terms.point_count(spectrum.get("defaultArrayLength", ""))
+    lows, highs = (
+        [value for accession, (value, _) in listed_terms if accession == limit and kind.level == 1]
+        for limit in (terms.SCAN_LOW, terms.SCAN_HIGH)
+    )
+    return Header(kind, time, points, terms.scan_ranges(lows, highs), arrays)
 
 
 def _terms(node: Any, accession: str = "") -> Iterator[tuple[str, Term]]:
@@ -72,12 +77,14 @@ def _terms(node: Any, accession: str = "") -> Iterator[tuple[str, Term]]:
             yield from _terms(child, key)
 
 
-def _mzxml(scan: dict[str, Any]) -> Spectrum:
+def _mzxml(scan: dict[str, Any]) -> Header:
     precursors = [(p, _text(p, "precursorMz")) for p in _children(scan, "precursorMz")]
     peaks = [(p, _text(p, "peaks").encode()) for p in _children(scan, "peaks")]
     kind, arrays = terms.mzxml_meaning(scan, precursors, peaks)
     time = terms.mzxml_time(scan.get("retentionTime") if kind.level else None)
-    return Spectrum(kind, time, terms.point_count(scan.get("peaksCount", "")), arrays)
+    low, high = ("startMz", "endMz") if "startMz" in scan else ("lowMz", "highMz")
+    ranges = terms.scan_ranges([scan.get(low, "")], [scan.get(high, "")]) if kind.level == 1 else ()
+    return Header(kind, time, terms.point_count(scan.get("peaksCount", "")), ranges, arrays)
 
 
 def _children(node: dict[str, Any], name: str, *deeper: str) -> list[dict[str, Any]]:

@@ -11,12 +11,15 @@ from xml.parsers import expat
 from isal import igzip
 
 from mslight.errors import InputError
+from mslight.io.runs import parallel
 
 MAX_DEPTH = 64  # mzML needs 12
 MAX_EXPANSION = 500  # of gzip; real runs reach about 20, and the format 1,030
 MAX_MARKUP = 16 << 20  # bytes before the first spectrum
 MAX_TEXT = 256 << 20  # bytes in one spectrum
 BLOCK = 1 << 20
+_METHODS = ("processingMethod", "dataProcessing")
+_UNSET = ("0", "0.0", "false")
 
 
 class _SmallReads(io.FileIO):
@@ -31,6 +34,11 @@ def is_gzipped(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b"
 
 
+def is_divisible(path: Path) -> bool:
+    """gzip can only be read from its start."""
+    return path.stat().st_size >= parallel.WORTH_SHARING and not is_gzipped(path)
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[Any]:
     if is_gzipped(path):
@@ -41,8 +49,9 @@ def open_bytes(path: Path) -> Iterator[Any]:
             yield plain
 
 
-def blocks(path: Path) -> Iterator[bytes]:
+def blocks(path: Path, start: int = 0) -> Iterator[bytes]:
     with open_bytes(path) as file:
+        file.seek(start)
         packed = getattr(file, "fileobj", file)
         while block := file.read(BLOCK):
             if file.tell() > max(MAX_EXPANSION * packed.tell(), 8 * BLOCK):
@@ -58,6 +67,7 @@ class XmlCheck:
         self.format = ""
         self.spectra = 0
         self.groups: dict[str, list[dict[str, str]]] = {}  # mzML's shared cvParams
+        self.processing: set[str] = set()  # the accessions and names of what was done to the run
         self._parser: Any = None
 
     def feed(self, data: bytes) -> None:
@@ -93,6 +103,10 @@ class XmlCheck:
             self._group = self.groups.setdefault(attributes.get("id", ""), [])
         elif name == "cvParam" and self.open[-2] == "referenceableParamGroup":
             self._group.append(attributes)
+        elif name == "dataProcessing":  # mzXML's flags
+            self.processing |= {key for key, value in attributes.items() if value not in _UNSET}
+        elif name in ("cvParam", "userParam", "processingOperation") and self.open[-2] in _METHODS:
+            self.processing |= {attributes.get("accession", ""), attributes.get("name", "")}
         self.spectra += name == ("spectrum" if self.format == "mzML" else "scan")
 
 
@@ -102,8 +116,8 @@ def _format(root: str) -> str:
     return "mzML" if root.endswith("mzML") else "mzXML"
 
 
-def check_xml(path: Path) -> str:
-    """Check the whole file and return its format."""
+def check_xml(path: Path) -> XmlCheck:
+    """Check the whole file."""
     check, spectra, since = XmlCheck(), 0, 0
     for block in blocks(path):
         check.feed(block)
@@ -112,4 +126,4 @@ def check_xml(path: Path) -> str:
         if since > (MAX_TEXT if spectra else MAX_MARKUP):
             raise InputError(f"{since >> 20} MB of it pass without a spectrum")
     check.close()
-    return check.format
+    return check

@@ -8,7 +8,7 @@ from itertools import compress
 
 from mslight.io.runs import terms
 from mslight.io.runs.arrays import Encoding
-from mslight.io.runs.terms import Kind, Spectrum, Term
+from mslight.io.runs.terms import Header, Kind, Ranges, Term
 
 Groups = Mapping[str, Sequence[Mapping[str, str]]]  # the cvParams of each parameter group
 
@@ -17,7 +17,9 @@ _ATTRIBUTE = re.compile(r'(\s+([\w:]+)=")([^"]*)"')
 _ARRAYS = ("binary", "peaks")
 _CV_FIXED = {"accession", "name", "cvRef", "unitAccession", "unitName", "unitCvRef"}
 _MZXML_READ = {"msLevel", "polarity", "centroided", "compensationVoltage", "windowWideness"}
-_MZXML_READ |= {"precision", "compressionType", "contentType", "pairOrder", "byteOrder"}
+_MZXML_READ |= {"precision", "compressionType", "contentType", "pairOrder", "byteOrder", "scanType"}
+_LIMITS = {terms.SCAN_LOW: "low", terms.SCAN_HIGH: "high", "startMz": "low", "endMz": "high"}
+_LIMITS |= {"lowMz": "lowest peak", "highMz": "highest peak"}
 
 
 class Unusual(Exception):
@@ -75,7 +77,7 @@ class Template:
                 yield f'{lead}[^"]*+"'
 
     def _plan(self) -> None:
-        """Time, length and id change with each spectrum; the other slots say what kind it is."""
+        """Time, length, id and range can change with each spectrum; other slots give its kind."""
         roles = [_role(self.tags[tag], key) for tag, key in self.slots]
         if "points" not in roles:
             raise Unusual
@@ -83,11 +85,13 @@ class Template:
         self._time = roles.index("time") if "time" in roles else None
         self._id = roles.index("id") if "id" in roles else None
         self._is_setting = [not role for role in roles]
+        ends = ("low", "high") if "low" in roles else ("lowest peak", "highest peak")
+        self._is_low, self._is_high = ([role == end for role in roles] for end in ends)
         self._meaning = lru_cache(maxsize=4096)(self._interpret)
         timed = self.tags[self.slots[self._time][0]].attributes if self._time is not None else {}
         self._unit = terms.term(timed)[1]
 
-    def read(self, data: bytes, at: int, offset: int) -> tuple[Spectrum, int] | None:
+    def read(self, data: bytes, at: int, offset: int) -> tuple[Header, int] | None:
         """The spectrum at `at` and its end, if it fits. `offset` is where `data` is in the file."""
         if not (found := self._first(data, at)):
             return None
@@ -109,7 +113,11 @@ class Template:
         else:
             time = terms.mzxml_time(values[self._time].decode("latin-1"))
         points = terms.point_count(values[self._points].decode("latin-1"))
-        return Spectrum(kind, time, points, [(e, places[i]) for e, i in arrays]), found.end()
+        ranges: Ranges = ()
+        if kind.level == 1:
+            lows, highs = compress(values, self._is_low), compress(values, self._is_high)
+            ranges = _ranges(tuple(lows), tuple(highs))
+        return Header(kind, time, points, ranges, [(e, places[i]) for e, i in arrays]), found.end()
 
     def _interpret(
         self, settings: Sequence[bytes], function: int
@@ -125,7 +133,14 @@ class Template:
         return terms.mzxml_meaning(self.tags[0].attributes, precursors, peaks)
 
 
+@lru_cache(maxsize=256)
+def _ranges(lows: Sequence[bytes], highs: Sequence[bytes]) -> Ranges:
+    return terms.scan_ranges(*([text.decode("latin-1") for text in ends] for ends in (lows, highs)))
+
+
 def _role(tag: Tag, key: str) -> str:
+    if limit := _LIMITS.get(tag.attributes.get("accession", "") if key == "value" else key):
+        return limit
     if key in ("defaultArrayLength", "peaksCount"):
         return "points"
     if key == "retentionTime" or (key == "value" and tag.attributes.get("accession") == terms.TIME):
@@ -135,7 +150,7 @@ def _role(tag: Tag, key: str) -> str:
 
 def _is_read(tag: Tag, key: str) -> bool:
     if tag.name == "cvParam" and key == "value":
-        return tag.attributes.get("accession") in (terms.TIME, *terms.VALUED)
+        return tag.attributes.get("accession") in (terms.TIME, *_LIMITS, *terms.VALUED)
     return tag.name != "userParam" and (key in _MZXML_READ or bool(_role(tag, key)))
 
 

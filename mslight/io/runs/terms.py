@@ -20,33 +20,54 @@ class Kind(NamedTuple):
     precursors: int = 0
     centre: float = 0.0
     width: float = 0.0
-    voltage: float = 0.0  # FAIMS
+    voltage: float = 0.0  # FAIMS or SelexION
     function: int = 0  # Waters
+    mobility: bool = False  # whether the scan has one ion mobility, and so may be a step of many
+    calibration: bool = False  # a spectrum of a calibrant, not of the sample; its level is 0
 
 
 Arrays = Sequence[tuple[Encoding, Any]]  # each with its text, or with the text's place
+Ranges = tuple[tuple[float, float], ...]  # of m/z, that an MS1 scan states: scanned, or with peaks
 
 
-class Spectrum(NamedTuple):
+class Header(NamedTuple):
     kind: Kind
     time: float  # seconds
     points: int
+    ranges: Ranges
     arrays: Arrays  # pairs, or m/z then intensity, or none
 
 
 TIME = "MS:1000016"
 LEVEL, MS1, LIGHT = "MS:1000511", "MS:1000579", "MS:1000804"
 TARGET, BELOW, ABOVE, SELECTED = "MS:1000827", "MS:1000828", "MS:1000829", "MS:1000744"
-FAIMS = "MS:1001581"
-VALUED = (LEVEL, TARGET, BELOW, ABOVE, SELECTED, FAIMS)  # the terms whose values make a Kind
+OLD_TARGET, OLD_WIDTH = "MS:1000040", "MS:1000023"  # of mzML 1.0
+FAIMS, SELEXION, CALIBRATION = "MS:1001581", "MS:1003371", "MS:1000928"
+# The terms whose values make a Kind.
+VALUED = (LEVEL, TARGET, BELOW, ABOVE, SELECTED, OLD_TARGET, OLD_WIDTH, FAIMS, SELEXION)
+MOBILITIES = ("MS:1002476", "MS:1002815")  # drift time, 1/K0
+SCAN_LOW, SCAN_HIGH = "MS:1000501", "MS:1000500"
 POLARITIES = {"MS:1000130": "+", "MS:1000129": "-"}
 MODES = {"MS:1000127": "centroid", "MS:1000128": "profile"}
 
 CONTENTS = {"MS:1000514": "mz", "MS:1000515": "intensity", "MS:1000617": "wavelength"}
 DTYPES = {"MS:1000521": "<f4", "MS:1000523": "<f8", "MS:1000519": "<i4", "MS:1000522": "<i8"}
 PLAIN, ZLIB = "MS:1000576", "MS:1000574"
+TRUNCATED_ZLIB = "MS:1003088"  # The writer zeroed low bits, which asks nothing of a reader.
+PREDICTED = ("MS:1003089", "MS:1003090")  # zlib, but of differences
 NUMPRESS = {"MS:1002312": "linear", "MS:1002313": "pic", "MS:1002314": "slof"}
 NUMPRESS_ZLIB = {"MS:1002746": "linear", "MS:1002747": "pic", "MS:1002748": "slof"}
+
+# What changes intensities from those of the vendor's file, by accession or by ProteoWizard's words.
+PROCESSING = {
+    "deisotoping": ("MS:1000033", "deisotop"),
+    "charge deconvolution": ("MS:1000034", "MS:1003370", "deconvolut"),
+    "smoothing": ("MS:1000592", "MS:1000782", "MS:1000783", "MS:1000784", "MS:1000785", "smooth"),
+    "baseline reduction": ("MS:1000593", "baseline reduction"),
+    "filtering": ("MS:1001486", "MS:1000594", "MS:1000746", "data filtering", "intensitycutoff"),
+    "scaling": ("MS:1001484", "MS:1003240", "intensity normalization"),
+    "peak picking other than the vendor's": ("peak picker",),
+}
 
 SECONDS = {"second": 1, "minute": 60, "millisecond": 1e-3, "hour": 3600}
 SECONDS |= {"UO:0000010": 1, "UO:0000031": 60, "UO:0000028": 1e-3, "UO:0000032": 3600}
@@ -80,9 +101,28 @@ def mzml_time(term: Term | None) -> float:
     if term is None:
         return math.nan
     value, unit = term
-    if unit not in SECONDS:
+    time = number(value, "scan start time")
+    if time and unit not in SECONDS:
         raise InputError(f"its scan start time has {f'the unit {unit!r}' if unit else 'no unit'}")
-    return number(value, "scan start time") * SECONDS[unit]
+    return time and time * SECONDS[unit]
+
+
+def scan_ranges(lows: Sequence[str], highs: Sequence[str]) -> Ranges:
+    """None if they make no sense, as a run can be read without them."""
+    try:
+        pairs = zip(lows, highs, strict=True)
+        ranges = [(number(low, "scan range"), number(high, "scan range")) for low, high in pairs]
+    except ValueError:
+        return ()
+    return tuple(ranges) if all(low < high for low, high in ranges) else ()
+
+
+def processing(words: Collection[str]) -> str:
+    """The steps that changed a run's peaks, from the words of its processing methods."""
+    text = " ".join(words).lower()
+    return ", ".join(
+        step for step, signs in PROCESSING.items() if any(sign.lower() in text for sign in signs)
+    )
 
 
 def waters_function(spectrum_id: str) -> int:
@@ -96,11 +136,14 @@ def _mzml_kind(terms: Mapping[str, Term], precursors: int, function: int) -> Kin
 
     level = 0 if LIGHT in terms else int(value(LEVEL, "MS level", MS1 in terms))
     kind = Kind(level, _pick(POLARITIES, terms), _pick(MODES, terms), function=function)
-    kind = kind._replace(voltage=value(FAIMS, "FAIMS voltage"))
+    voltage = value(FAIMS, "FAIMS voltage") or value(SELEXION, "SelexION voltage")
+    kind = kind._replace(voltage=voltage, mobility=any(term in terms for term in MOBILITIES))
     if level < 2:
         return kind
     target = value(TARGET, "isolation target") or value(SELECTED, "precursor m/z")
-    below, above = value(BELOW, "isolation offset"), value(ABOVE, "isolation offset")
+    target = target or value(OLD_TARGET, "precursor m/z")
+    half = value(OLD_WIDTH, "isolation width") / 2
+    below, above = value(BELOW, "isolation offset", half), value(ABOVE, "isolation offset", half)
     if target / 2 < below < target < above:  # bounds, written where offsets belong
         below, above = target - below, above - target
     centre = target + (above - below) / 2
@@ -112,10 +155,10 @@ def _mzml_encoding(terms: Collection[str]) -> Encoding | None:
     content = _pick(CONTENTS, terms)
     if not content:
         return None
-    zlib = ZLIB in terms or bool(_pick(NUMPRESS_ZLIB, terms))
+    zlib = ZLIB in terms or TRUNCATED_ZLIB in terms or bool(_pick(NUMPRESS_ZLIB, terms))
     if numpress := _pick(NUMPRESS | NUMPRESS_ZLIB, terms):
         return Encoding(content, "<f8", zlib, numpress)
-    if not zlib and PLAIN not in terms:
+    if not (zlib or PLAIN in terms) or any(term in terms for term in PREDICTED):
         raise InputError("an array's compression is not one of none, zlib and numpress")
     if not (dtype := _pick(DTYPES, terms)):
         raise InputError("an array's numbers are not of 32 or 64 bits")
@@ -129,6 +172,8 @@ def mzml_meaning(
     arrays: Sequence[tuple[Collection[str], Any]],
 ) -> tuple[Kind, Arrays]:
     """From the terms of a spectrum, and the terms and text of each of its arrays."""
+    if CALIBRATION in terms:
+        return Kind(calibration=True), ()
     kind = _mzml_kind(terms, precursors, function)
     encoded = [(_mzml_encoding(array), text) for array, text in arrays if kind.level]
     found = {encoding.content: (encoding, text) for encoding, text in encoded if encoding}
@@ -158,6 +203,8 @@ def mzxml_meaning(
 ) -> tuple[Kind, Arrays]:
     """From the attributes of a scan, and the attributes and text of its children."""
     level = int(number(scan.get("msLevel", "0"), "MS level"))
+    if scan.get("scanType", "").lower() == "calibration":
+        return Kind(calibration=True), ()
     if level == 0:
         return Kind(), ()
     polarity = {"+": "+", "-": "-"}.get(scan.get("polarity", ""), "")

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mslight.errors import InputError
+from mslight.io.runs.run import VENDOR
+from mslight.io.runs.vendors import msconvert
 from mslight.methods.swath.channels import Channel, scheme_difference
 from mslight.methods.swath.views import RunSummary, edges
 
@@ -96,19 +98,51 @@ def usual_scheme(runs: Sequence[RunSummary]) -> Scheme:
     return usual.channels, usual.modes
 
 
+def cohort_processing(runs: Sequence[RunSummary]) -> list[str]:
+    """How the runs' peaks came to be, for a saved model to give back to `check_alike`."""
+    return sorted({_processing(run) for run in runs})
+
+
 def check_alike(
-    files: Sequence[Path], runs: Sequence[RunSummary], scheme: Scheme, saved: bool
+    files: Sequence[Path],
+    runs: Sequence[RunSummary],
+    scheme: Scheme,
+    saved: bool,
+    trained_on: Sequence[str] = (),
 ) -> None:
-    faults = {file: _difference(run, scheme) for file, run in zip(files, runs, strict=True)}
+    """`trained_on` is the `cohort_processing` of a saved model's training runs."""
+    others = {*trained_on, *cohort_processing(runs)}
+    faults = {
+        file: _difference(run, scheme) or _processing_difference(run, others, trained_on)
+        for file, run in zip(files, runs, strict=True)
+    }
     odd = [f"  {file} has {fault}" for file, fault in faults.items() if fault]
-    if odd:
-        whose = "the model's training runs" if saved else "the others"
-        remedy = "" if saved else " Take them off the sheet, or use MS1 alone with data.levels=ms1."
-        raise InputError(
-            f"Some runs do not share the window scheme or peak mode of {whose}:\n"
-            + "\n".join(odd[:30] + [f"  and {len(odd) - 30} more"] * (len(odd) > 30))
-            + f"\nAll runs must be acquired and converted in the same way.{remedy}"
-        )
+    if not odd:
+        return
+    whose = "the model's training runs" if saved else "the others"
+    lines = [f"Some runs do not share the window scheme or peak mode of {whose}:", *odd[:30]]
+    if len(odd) > 30:
+        lines.append(f"  and {len(odd) - 30} more")
+    lines.append("All runs must be acquired and converted in the same way.")
+    if not saved:
+        lines[-1] += " Take them off the sheet, or use MS1 alone with data.levels=ms1."
+    if VENDOR in others and len(others) > 1:
+        lines.append(f"Vendor files match runs converted by: {msconvert('RUN')}")
+    raise InputError("\n".join(lines))
+
+
+def _processing(run: RunSummary) -> str:
+    return run.processing or ("" if all(run.modes) else "a conversion that names no peak mode")
+
+
+def _processing_difference(run: RunSummary, others: set[str], trained_on: Sequence[str]) -> str:
+    """Vendor files go only with converted runs whose peaks are known to be the vendor's own."""
+    ours, altered = _processing(run), sorted(set(trained_on) - {VENDOR, ""})
+    if ours == VENDOR and altered:
+        return f"the vendor's own peaks in place of peaks after {altered[0]}"
+    if ours not in (VENDOR, "") and VENDOR in others:
+        return f"peaks after {ours} in place of the vendor's own peaks"
+    return ""
 
 
 def _difference(run: RunSummary, scheme: Scheme) -> str:

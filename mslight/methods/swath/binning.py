@@ -1,15 +1,14 @@
 """The spectra of a run, summed into the rows and m/z columns of its images."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from mslight.io.runs.reader import Run, decode_batch
-from mslight.io.runs.stream import is_gzipped
+from mslight.io.runs import parallel
+from mslight.io.runs.run import Batch, Run
 
 BATCH = 40_000  # points binned at once, few enough to stay in the processor's cache
-BANDS = 32  # of rows, for threads to share
+BANDS, BAND_BYTES = 64, 8 << 20  # Workers share at least so many bands of rows, at most so large.
 
 
 def add_spectra(
@@ -19,41 +18,52 @@ def add_spectra(
     row: np.ndarray,
     mz_range: Sequence[float],
     jobs: int,
-) -> None:
-    """Add each scan to `images[channel, row]`, unless its channel is -1.
+) -> np.ndarray:
+    """Add each scan to `images[channel, row]`, which start at zero, unless its channel is -1.
 
-    A row is summed by one thread, in the file's order, so `jobs` does not change the result.
+    Returns the total intensity below, within and above `mz_range`. A row is summed by one worker,
+    in the file's order, so `jobs` does not change the images.
     """
     _, rows, columns = images.shape
     lines, line = images.reshape(-1, columns), channel * rows + row
+    if jobs == 1 or not run.divisible:
+        return _add(run, channel >= 0, lines, line, mz_range)
+    bands = min(rows, max(BANDS, images.nbytes // BAND_BYTES))
+    band = np.where(channel >= 0, row * bands // rows, -1)
 
-    def add(wanted: np.ndarray) -> None:
-        for batch in run.batches(wanted, BATCH, max(1, BATCH // columns)):
-            spectra = _bin(*decode_batch(run.path, batch), batch.points, columns, mz_range)
-            for at, spectrum in zip(line[batch.indices].tolist(), spectra, strict=True):
-                lines[at] += spectrum
+    def add_band(number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        wanted = band == number
+        filled = np.unique(line[wanted])
+        sums = np.zeros((len(filled), columns), np.float32)
+        return filled, sums, _add(run, wanted, sums, filled.searchsorted(line), mz_range)
 
-    # gzip and the general reader can only start at the top of a file.
-    if jobs == 1 or not run.tuned or is_gzipped(run.path):
-        return add(channel >= 0)
-    band = np.where(channel >= 0, row * BANDS // rows, -1)
-    with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(lambda n: add(band == n), range(BANDS)))
+    totals = np.zeros(3)
+    for filled, sums, signal in parallel.share(add_band, range(bands), jobs):
+        lines[filled] = sums
+        totals += signal
+    return totals
 
 
-def _bin(
-    mz: np.ndarray,
-    intensity: np.ndarray,
-    points: Sequence[int],
-    columns: int,
-    mz_range: Sequence[float],
+def _add(
+    run: Run, wanted: np.ndarray, lines: np.ndarray, line: np.ndarray, mz_range: Sequence[float]
 ) -> np.ndarray:
-    """(spectra, columns), from the peaks of spectra end to end."""
-    width = columns + 2  # A spare column at each end takes the peaks out of range.
+    columns = lines.shape[1]
+    totals = np.zeros(columns + 2)
+    for batch in run.batches(wanted, BATCH, max(1, BATCH // columns)):
+        spectra = _bin(batch, columns, mz_range)
+        totals += spectra.sum(axis=0)
+        inside = spectra[:, 1:-1].astype(np.float32)
+        for at, spectrum in zip(line[batch.indices].tolist(), inside, strict=True):
+            lines[at] += spectrum
+    return np.add.reduceat(totals, [0, 1, columns + 1])
+
+
+def _bin(batch: Batch, columns: int, mz_range: Sequence[float]) -> np.ndarray:
+    """(spectra, columns + 2). The column at each end takes the peaks out of range."""
+    width, count = columns + 2, len(batch.points)
     step = (mz_range[1] - mz_range[0]) / columns
-    place = np.subtract(mz, mz_range[0] - step, dtype=float)
+    place = np.subtract(batch.mz, mz_range[0] - step, dtype=float)
     place /= step
     cell = np.clip(place, 0, width - 1, out=place).astype(np.intp)
-    cell += np.repeat(np.arange(len(points)) * width, points)
-    spectra = np.bincount(cell, intensity, len(points) * width).reshape(-1, width)
-    return spectra[:, 1:-1].astype(np.float32)
+    cell += np.repeat(np.arange(count) * width, batch.points)
+    return np.bincount(cell, batch.intensity, count * width).reshape(-1, width)

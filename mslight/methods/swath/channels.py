@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mslight.errors import InputError
-from mslight.io.runs.reader import Run
+from mslight.io.runs.run import Run
 from mslight.io.runs.terms import Kind
+from mslight.io.runs.vendors import CENTROID, msconvert
 
 SAME_CENTRE = 0.005  # m/z, between the scans of one window
 SAME_WINDOW = 0.11  # m/z, between runs; converters round to 0.1 at worst
 WIDE = 5.0  # m/z; data-dependent windows are narrower
+DEMULTIPLEX = f"{CENTROID} --filter demultiplex --outdir demultiplexed"
 
 
 class Channel(NamedTuple):
@@ -21,7 +23,7 @@ class Channel(NamedTuple):
     polarity: str = ""
     centre: float = 0.0
     width: float = 0.0
-    voltage: float = 0.0  # FAIMS
+    voltage: float = 0.0  # FAIMS or SelexION
 
     @property
     def lower(self) -> float:
@@ -47,7 +49,7 @@ class Assignment(NamedTuple):
 def assign_channels(run: Run, ms2: bool) -> Assignment:
     """MS1 channels, then (if `ms2` and the run is DIA) one channel per window, by m/z."""
     kind, time = run.scans["kind"], run.scans["time"]
-    level = np.array([k.level for k in run.kinds], int)[kind]
+    level = run.levels
     found = _channels(run.kinds)
     channels = sorted(set(found))
     order = {channel: index for index, channel in enumerate(channels)}
@@ -59,14 +61,16 @@ def assign_channels(run: Run, ms2: bool) -> Assignment:
             keep[scans] = False
             notes.append(f"Left out {count} {reason}.")
 
-    leave_out(level < 1, "spectra that are not mass spectra, such as UV")
+    calibration = np.array([k.calibration for k in run.kinds], bool)[kind]
+    leave_out(calibration, "calibration spectra")
+    leave_out((level < 1) & ~calibration, "spectra that are not mass spectra, such as UV")
     leave_out(_later_functions(run.kinds)[kind], "MS1 scans of later Waters functions (lock mass)")
     if not ms2:
         keep &= level == 1
     elif any(k.level == 2 and k.precursors > 1 for k in run.kinds):
         raise InputError(
             f"{run.path} is multiplexed (MSX): a spectrum holds several isolation windows. "
-            'Convert it again with msconvert --filter "demultiplex msx=true".'
+            f"Part them with ProteoWizard:\n  {msconvert(run.path, DEMULTIPLEX)}"
         )
     else:
         leave_out(level > 2, "scans above MS2")
@@ -78,6 +82,11 @@ def assign_channels(run: Run, ms2: bool) -> Assignment:
             reason += ": the run is data-dependent, so only MS1 is used"
         leave_out(stray, reason)
     used = np.unique(channel[keep])
+    if any(channels[c].level == 2 and not channels[c].centre for c in used):
+        raise InputError(
+            f"{run.path} has MS2 scans that name no precursor or isolation window. Convert it "
+            "again with msconvert, or use MS1 alone with data.levels=ms1."
+        )
     if any(channels[c].level == 2 and not channels[c].width for c in used):
         notes.append("The file gives no window widths, so windows go by their centres.")
     channel = np.where(keep, np.searchsorted(used, channel), -1)

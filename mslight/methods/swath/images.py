@@ -9,11 +9,14 @@ import numpy as np
 from joblib import cpu_count
 
 from mslight.errors import InputError
-from mslight.io.runs.reader import Run, open_run
+from mslight.io.runs.reader import open_run
+from mslight.io.runs.run import Run
 from mslight.methods.swath.binning import add_spectra
 from mslight.methods.swath.channels import Channel, assign_channels
+from mslight.methods.swath.coverage import scan_counts, whole_scans
 
 MAX_PIXELS = 1 << 31  # in all the images of a run: 8 GB
+NOTABLE_LOSS = 0.01  # of the signal, outside the m/z range
 
 
 @dataclass
@@ -34,15 +37,16 @@ def rasterize_run(
     levels: str = "all",
     jobs: int | None = None,
 ) -> RunImages:
-    """Bin an mzML or mzXML run into images of `size` = (time rows, m/z columns).
+    """Bin a run (mzML, mzXML, Thermo .raw or timsTOF .d) into images of `size` = (times, m/z).
 
     `reduce="mean"` divides a bin's summed intensity by the scans in its row; `"sum"` keeps the
-    total. `levels="ms1"` leaves out MS2. Peaks outside [low, high) of `mz_range` are dropped.
-    The work is shared among up to four threads, unless `jobs` gives another number.
+    total. `levels="ms1"` leaves out MS2. Peaks outside [low, high) of `mz_range` are dropped,
+    with a warning if they are over 1% of the signal. The work is shared among up to four cores,
+    unless `jobs` gives another number.
     """
     shape = check_image_settings(size, mz_range, reduce, levels)
     jobs = jobs or min(4, cpu_count())
-    result = rasterize(open_run(Path(path)), shape, mz_range, reduce, levels, jobs)
+    result = rasterize(open_run(Path(path), jobs), shape, mz_range, reduce, levels, jobs)
     for note in result.notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)
     return result
@@ -84,24 +88,38 @@ def rasterize(
         )
     used, time = channel >= 0, run.scans["time"]
     # The span of all mass spectra, so that MS1 looks the same with or without MS2.
-    timed = time[np.array([kind.level > 0 for kind in run.kinds])[run.scans["kind"]]]
+    timed = time[run.levels > 0]
     first, last = float(np.nanmin(timed)), float(np.nanmax(timed))
     row = np.where(used, time - first, 0) * (rows / ((last - first) or 1))
     row = np.minimum(row.astype(int), rows - 1)
 
     images = np.zeros((len(channels), rows, columns), np.float32)
-    add_spectra(run, images, channel, row, mz_range, jobs)
+    totals = add_spectra(run, images, channel, row, mz_range, jobs)
     if not any(image.any() for image in images):
         raise InputError(
             f"{run.path} has no signal between m/z {mz_range[0]:g} and {mz_range[1]:g}. "
             "Check the file and mz_range."
         )
-    scans = np.bincount((channel * rows + row)[used], minlength=len(channels) * rows)
-    for image, count in zip(images, scans.reshape(-1, rows), strict=True):
-        _finish(image, count, reduce)
-    kinds = run.scans["kind"][np.unique(channel, return_index=True)[1][-len(channels) :]]
-    modes = [run.kinds[kind].mode for kind in kinds]
+    order = np.argsort(channel, kind="stable")[np.count_nonzero(~used) :]
+    members = np.split(order, np.cumsum(np.bincount(channel[used]))[:-1])
+    for image, scans in zip(images, members, strict=True):
+        for part, count in scan_counts(run, whole_scans(run, scans), row, shape, mz_range):
+            _finish(image[:, part], count, reduce)
+    modes = [run.kinds[run.scans["kind"][scans[0]]].mode for scans in members]
+    notes += _loss_notes(totals, mz_range)
     return RunImages(images, channels, (first, last), (mz_range[0], mz_range[1]), modes, notes)
+
+
+def _loss_notes(totals: np.ndarray, mz_range: Sequence[float]) -> list[str]:
+    """From the signal below, within and above the range."""
+    below, _, above = abs(totals) / abs(totals).sum()
+    if below + above <= NOTABLE_LOSS:
+        return []
+    side = "above" if above > below else "below"
+    return [
+        f"Left out {below + above:.1%} of the signal, which lies outside m/z {mz_range[0]:g}-"
+        f"{mz_range[1]:g}, mostly {side}. Widen mz_range to keep it."
+    ]
 
 
 def _why_empty(run: Run, levels: str) -> str:
@@ -111,7 +129,8 @@ def _why_empty(run: Run, levels: str) -> str:
             "Give a full-scan or DIA run."
         )
     remedy = "Choose levels=all" if levels == "ms1" else "Convert it again with its MS1 scans"
-    return f"{run.path} has no timed MS1 scans{' and no DIA cycle' * (levels == 'all')}. {remedy}."
+    lacking = "no timed MS1 scans" if levels == "ms1" else "no timed MS1 scans and no DIA cycle"
+    return f"{run.path} has {lacking}. {remedy}."
 
 
 def _finish(image: np.ndarray, scans: np.ndarray, reduce: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from mslight.cache import Arrays, Cache
-from mslight.io.runs.reader import open_run
+from mslight.io.runs.reader import check_has_time_axis, open_run
 from mslight.methods.swath.channels import Channel
 from mslight.methods.swath.images import rasterize
 
@@ -25,6 +25,7 @@ class RunSummary:
     time_range: list[float]  # seconds
     notes: list[str]
     size: list[int]  # of the images
+    processing: str = ""  # as in `Run`
 
     @classmethod
     def of(cls, arrays: Arrays) -> "RunSummary":
@@ -39,8 +40,12 @@ def read_views(
 
     def compute() -> Arrays:
         options = [settings[key] for key in ("size", "mz_range", "reduce", "levels")]
-        run = rasterize(open_run(path), *options)
-        summary = RunSummary(run.channels, run.modes, list(run.time_range), run.notes, options[0])
+        opened = open_run(path)
+        check_has_time_axis(opened)
+        run = rasterize(opened, *options)
+        summary = RunSummary(
+            run.channels, run.modes, list(run.time_range), run.notes, options[0], opened.processing
+        )
         return {"images": run.images, "summary": np.array(json.dumps(vars(summary)))}
 
     cache = Cache()

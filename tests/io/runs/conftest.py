@@ -1,7 +1,8 @@
 """Writers of mzML and mzXML that share no code with the readers.
 
 A scan is a dict: `time` (seconds), `mz`, `intensity`, and optionally `level`, `window`
-(target, offset below, offset above), `polarity`, `id`, `points` and `extra` (markup).
+(target, offset below, offset above), `polarity`, `id`, `points`, `ranges` (of m/z, as scanned)
+and `extra` (markup).
 """
 
 import base64
@@ -82,7 +83,13 @@ def mzml(scans, types=("f8", "f4"), packed=True, unit="second", groups=False, sw
             text += ref if groups else param(1000511, "ms level", level)
         text += param(*POLARITIES[scan.get("polarity", "+")]) + scan.get("extra", "")
         time = param(1000016, "scan start time", scan["time"] / seconds, timed)
-        text += f'<scanList count="1"><scan>{time}</scan></scanList>'
+        ranges = "".join(
+            f"<scanWindow>{param(1000501, 'scan window lower limit', low)}"
+            f"{param(1000500, 'scan window upper limit', high)}</scanWindow>"
+            for low, high in scan.get("ranges", [])
+        )
+        ranges = ranges and f"<scanWindowList>{ranges}</scanWindowList>"
+        text += f'<scanList count="1"><scan>{time}{ranges}</scan></scanList>'
         if window := scan.get("window"):
             names = ("target m/z", "lower offset", "upper offset")
             terms = "".join(
@@ -111,9 +118,10 @@ def mzxml(scans, bits=32, packed=True, nested=False, minutes=False):
         if not window:
             text, pending = text + pending, ""
         time = f"PT{seconds // 60:.0f}M{seconds % 60:.6f}S" if minutes else f"PT{seconds:.6f}S"
+        limits = "".join(f'startMz="{low}" endMz="{high}" ' for low, high in scan.get("ranges", []))
         text += (
             f'<scan num="{index + 1}" msLevel="{2 if window else 1}" retentionTime="{time}" '
-            f'polarity="{scan.get("polarity", "+")}" peaksCount="{len(scan["mz"])}">'
+            f'{limits}polarity="{scan.get("polarity", "+")}" peaksCount="{len(scan["mz"])}">'
         )
         if window:
             wide = f' windowWideness="{sum(window[1:])}"' if window[1:] else ""

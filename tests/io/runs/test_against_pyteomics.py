@@ -1,10 +1,12 @@
 """Both readers give the numbers that pyteomics gives, in any encoding."""
 
+import contextlib
 import gzip
 import re
 from functools import cache
 
 import numpy as np
+import pynumpress
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +14,8 @@ from psims.controlled_vocabulary import controlled_vocabulary as vocabulary
 from pyteomics import mzml, mzxml
 
 from mslight import InputError, rasterize_run
-from mslight.io.runs.reader import decode_batch, open_run
+from mslight.io.runs.converted import GeneralRun, TunedRun
+from mslight.io.runs.numpress import decode_numpress
 
 SECONDS = {"second": 1, "minute": 60, "millisecond": 1e-3}
 
@@ -46,11 +49,12 @@ def by_pyteomics(path):
 
 
 def by_mslight(path, general):
-    run = open_run(path, general)
-    assert run.tuned != general
+    run = GeneralRun(path) if general else TunedRun(path, jobs=1)
     peaks = {}
     for batch in run.batches(np.ones(len(run.scans), bool), points=50, spectra=3):
-        parts = np.split(np.stack(decode_batch(path, batch)), np.cumsum(batch.points[:-1]), axis=1)
+        parts = np.split(
+            np.stack([batch.mz, batch.intensity]), np.cumsum(batch.points[:-1]), axis=1
+        )
         peaks |= zip(batch.indices, parts, strict=True)
     kinds = [run.kinds[kind] for kind in run.scans["kind"]]
     found = [
@@ -128,6 +132,20 @@ def test_numpress(write, scans, method, style):
 )
 def test_mzxml(write, scans, bits, style):
     assert_read_alike(write(scans, "mzXML", bits=bits, **style))
+
+
+@pytest.mark.parametrize("method", ["linear", "pic", "slof"])
+@given(data=st.binary(max_size=40), length=st.integers(1, 12))
+def test_any_bytes_as_numpress_give_numbers_or_a_message(method, data, length):
+    scaled = data if method == "pic" else np.array(1e4, ">f8").tobytes() + data
+    with contextlib.suppress(InputError):
+        assert len(decode_numpress(method, [scaled], [length])) == length
+
+
+@given(st.lists(st.lists(st.integers(0, 2**31 - 2), min_size=1, max_size=9), min_size=1))
+def test_numpress_integers_of_any_size(arrays):
+    packed = [pynumpress.encode_pic(np.array(own, float)).tobytes() for own in arrays]
+    assert decode_numpress("pic", packed, list(map(len, arrays))).tolist() == sum(arrays, [])
 
 
 def wrap_base64(text):

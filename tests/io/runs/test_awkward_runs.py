@@ -106,15 +106,33 @@ def test_data_dependent_runs_give_ms1(write, dia, precursors):
 
 def test_multiplexed_scans_are_refused(write, dia):
     path = write(dia(), edit=lambda text: re.sub("<precursor>.*?</precursor>", r"\g<0>" * 2, text))
-    with pytest.raises(InputError, match="multiplexed"):
+    with pytest.raises(InputError, match='(?s)multiplexed.*msLevel=1-" --filter demultiplex '):
         rasterize_run(path)
 
 
 @both_readers
-def test_faims_voltages_and_polarities_are_kept_apart(write, dia, reader):
+def test_the_precursor_terms_of_mzml_1_0(write, dia, reader):
+    def edit(text):
+        text = re.sub("<cvParam[^>]*MS:1000829[^>]*>", "", text).replace('"12.5"', '"25"')
+        return reader(text.replace("MS:1000827", "MS:1000040").replace("MS:1000828", "MS:1000023"))
+
+    assert windows(write(dia(), edit=edit)) == [(400, 425), (425, 450)]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_ms2_scans_without_a_precursor_make_no_window_at_zero(write, dia, format):
+    path = write(dia(), format, lambda t: re.sub(r"<(precursor(List|Mz)) .*?</\1>", "", t))
+    with pytest.raises(InputError, match="name no precursor.*levels=ms1"):
+        rasterize_run(path, 8)
+    assert len(rasterize_run(path, 8, levels="ms1").channels) == 1
+
+
+@both_readers
+@pytest.mark.parametrize("term", [1001581, 1003371], ids=["FAIMS", "SelexION"])
+def test_voltages_and_polarities_are_kept_apart(write, dia, reader, term):
     scans = dia(cycles=9)
     for index, scan in enumerate(scans):
-        scan["extra"] = cv(1001581, -65 if index // 3 % 3 == 1 else -45)
+        scan["extra"] = cv(term, -65 if index // 3 % 3 == 1 else -45)
         scan["polarity"] = "-" if index // 3 % 3 == 2 else "+"
     channels = rasterize_run(write(scans, edit=reader), 8).channels
     assert len(channels) == 9
@@ -127,7 +145,95 @@ def test_mobility_steps_with_repeated_unsorted_mz_are_summed(write, dia):
     assert run.images[:, 0].tolist() == [[36, 90, 0, 0]] * 3
 
 
+@both_readers
+@pytest.mark.parametrize("reduce", ["mean", "sum"])
+@pytest.mark.parametrize(("term", "steps"), [(1002476, 3), (1002815, 3), (1999999, 20)])
+def test_a_spectrum_per_mobility_step_gives_the_combined_image(
+    write, dia, reader, reduce, term, steps
+):
+    apart = [
+        scan | {"intensity": np.divide(scan["intensity"], steps), "extra": cv(term, step)}
+        for scan in dia()
+        for step in range(steps)
+    ]
+    ours, combined = (
+        rasterize_run(path, 8, reduce=reduce) for path in (write(apart, edit=reader), write(dia()))
+    )
+    np.testing.assert_allclose(ours.images, combined.images, rtol=1e-6)
+
+
+def test_scans_whose_times_were_rounded_alike_are_still_averaged(write, dia):
+    scans = [scan | {"time": n // 3} for n, scan in enumerate(dia([], 12))]
+    assert rasterize_run(write(scans), 1).images.item() == 100
+
+
+# Scan ranges.
+
+PEAKS = np.arange(402.5, 800, 5)
+
+
+def ranged(cycle, cycles=12):
+    """MS1 scans of the same steady peaks, each of which sees those within its own ranges."""
+    scans = []
+    for time, ranges in enumerate(cycle * cycles):
+        mz = [peak for peak in PEAKS if any(low < peak < high for low, high in ranges)]
+        scans.append({"time": time, "mz": mz, "intensity": [7] * len(mz), "ranges": ranges})
+    return scans
+
+
+FULL, SIM = [(400, 800)], [(500, 550)]
+BOXES = [[(low, low + 50) for low in range(first, 800, 100)] for first in (400, 450)]
+
+
+@both_readers
+@pytest.mark.parametrize("rows", [1, 12, 64])
+@pytest.mark.parametrize(
+    ("format", "cycle"),
+    [("mzML", [FULL, SIM]), ("mzXML", [FULL, SIM]), ("mzML", BOXES), ("mzML", [FULL, *BOXES])],
+)
+def test_a_column_is_averaged_over_the_scans_that_cover_it(write, reader, rows, format, cycle):
+    path = write(ranged(cycle), format, reader)
+    assert rasterize_run(path, (rows, 40), (400, 800)).images == pytest.approx(14)
+    total = rasterize_run(path, (rows, 40), (400, 800), "sum").images.sum()
+    assert total == pytest.approx(sum(7 * len(scan["mz"]) for scan in ranged(cycle)))
+
+
+def test_a_column_that_two_boxes_share_is_not_halved(write):
+    assert rasterize_run(write(ranged(BOXES)), (1, 4), (400, 800)).images == pytest.approx(140)
+
+
+def test_ranges_that_take_turns_are_told_from_the_outermost_peaks(write):
+    turns = [np.arange(400.5, 800), np.arange(500.5, 550)] * 12
+    scans = [
+        {"time": time, "mz": mz, "intensity": np.ones(len(mz)), "ranges": [mz[[0, -1]]]}
+        for time, mz in enumerate(turns)
+    ]
+    names = lambda text: text.replace("startMz", "lowMz").replace("endMz", "highMz")  # noqa: E731
+    image = rasterize_run(write(scans, "mzXML", names), (1, 80), (400, 800)).images
+    assert image == pytest.approx(5)
+
+
+@pytest.mark.parametrize("choices", [2, 30])
+def test_the_outermost_peaks_of_ordinary_scans_are_not_taken_for_ranges(write, choices):
+    ends = np.random.default_rng(0).integers(choices, size=(100, 2)) * (30 // choices)
+    scans = [
+        {"time": time, "mz": (mz := PEAKS[low : 80 - high]), "intensity": np.ones(len(mz))}
+        for time, (low, high) in enumerate(ends)
+    ]
+    stated = [scan | {"ranges": [scan["mz"][[0, -1]]]} for scan in scans]
+    ours, plain = (rasterize_run(write(form), 16).images for form in (stated, scans))
+    np.testing.assert_array_equal(ours, plain)
+
+
 # Spectra that are not what they seem.
+
+
+@both_readers
+def test_calibration_spectra_are_left_out(write, dia, reader):
+    calibrant = {"time": 90.0, "mz": [556.3], "intensity": [1e6], "extra": cv(1000928)}
+    with pytest.warns(UserWarning, match="Left out 1 calibration"):
+        ours = rasterize_run(write([*dia(), calibrant], edit=reader), 8)
+    np.testing.assert_array_equal(ours.images, rasterize_run(write(dia()), 8).images)
 
 
 @both_readers
@@ -220,21 +326,21 @@ def test_a_bad_spectrum_is_named(write, dia, reader, change, cause):
         rasterize_run(write(scans, edit=reader))
 
 
-def test_an_unknown_compression_is_not_taken_for_none(write, dia):
+@pytest.mark.parametrize("term", ["MS:1003780", "MS:1003089"], ids=["zstd", "differences"])
+def test_an_unknown_compression_is_not_taken_for_none(write, dia, term):
     with pytest.raises(InputError, match="compression"):
-        rasterize_run(write(dia(), edit=lambda text: text.replace("MS:1000574", "MS:1003780")))
+        rasterize_run(write(dia(), edit=lambda text: text.replace("MS:1000574", term)))
+
+
+def test_truncated_zlib_arrays_are_read(write, dia):
+    path = write(dia(), edit=lambda text: text.replace("MS:1000574", "MS:1003088"))
+    assert totals(path) == [600, 1200, 1800]
 
 
 @both_readers
 def test_a_file_cut_between_spectra_is_refused(write, dia, reader):
     with pytest.raises(InputError, match="cut short"):
         rasterize_run(write(dia(), edit=lambda text: reader(text[: text.rindex("<spectrum ")])))
-
-
-@pytest.mark.parametrize("name", ["a.wiff", "b.RAW", "c.d"])
-def test_vendor_files_get_the_command_that_converts_them(tmp_path, name):
-    with pytest.raises(InputError, match=f'msconvert ".*{name}" --mzML'):
-        rasterize_run(tmp_path / name)
 
 
 @pytest.mark.parametrize("place", ["<run ", "<scanList", "</run>"])
