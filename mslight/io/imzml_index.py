@@ -1,8 +1,7 @@
 """Where each pixel's arrays lie, from one streaming pass over an imzML file's XML.
 
-pyimzML builds a tree for every spectrum, which takes most of the time of reading a slide, and it
-drops the encoded lengths that compressed arrays need. So it gets the header, and expat the rest.
-A spectrum whose text differs only in its numbers from the last one parsed is read by a pattern.
+expat parses the header and a few spectra. A spectrum whose text differs only in its numbers from
+the last one parsed is read by a pattern, many times faster than a tree could be built for it.
 """
 
 import codecs
@@ -15,6 +14,7 @@ from xml.parsers import expat
 import numpy as np
 
 from mslight.errors import InputError
+from mslight.io.imzml_terms import Encoding, Terms, encoding
 
 MAX_DEPTH = 50
 MAX_HEADER_BYTES = 8 * 2**20  # also the most that one spectrum's XML may take
@@ -28,57 +28,64 @@ _NUMBERS = frozenset(_POSITION + _PLACE)
 _POLARITY = {"MS:1000129": "negative", "MS:1000130": "positive"}
 _END = b"</spectrum>"
 
-Layout = tuple[tuple[str, str], ...]  # the array's group, if any, and accession of each number
+_NAMESPACE = "http://psi.hupo.org/ms/mzml"
+
+Key = tuple[Encoding | None, str]  # of a number: its array's encoding, if any, and its accession
 
 
 class Index:
-    """Positions, array places and polarities of all spectra, and the XML up to the first's end."""
+    """Positions, array places and polarities of all spectra, and `terms` up to the first's end."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.count = path, 0
         self.polarities: set[str] = set()
-        self._tables: dict[Layout, array[int]] = {}  # each spectrum's index, then its numbers
+        self.terms: Terms = {}
+        self._groups: dict[str, Terms] = {}
+        self._local: Terms = {}  # of the parameter group or array that is open
+        # By their keys, the numbers of spectra, each after its index.
+        self._tables: dict[tuple[Key, ...], array[int]] = {}
         self._table = array("q")  # that of the last spectrum parsed
-        self._keys: list[tuple[str, str]] = []
+        self._keys: list[Key] = []
         self._numbers: list[int] = []
         self._parsed: list[int] = []
         self._open: list[str] = []
-        self._group = self._closing = ""
-        self._first_end = self._patterns = self._array_start = 0
+        self._patterns = self._array_start = 0
         # Only ASCII values are used, and vendors put Latin-1 into files declared as UTF-8.
         self._parser = expat.ParserCreate("ISO-8859-1")
         self._parser.StartElementHandler = self._start
         self._parser.EndElementHandler = self._end
         self._parser.EntityDeclHandler = self._refuse_entities
         with open(path, "rb") as file:
-            start = file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
+            file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
             try:
                 self._scan(file)
             except expat.ExpatError as error:
                 cause = f"{expat.ErrorString(error.code)} after {self.count:,} spectra"
                 raise self._error(f"is cut short or is not XML ({cause})") from None
-            if not self.count:
-                raise self._error("holds no spectra")
-            file.seek(start)
-            self.header = file.read(self._first_end).decode("latin-1") + self._closing
+        if not self.count:
+            raise self._error("holds no spectra")
 
     @property
     def positions(self) -> np.ndarray:
         """(pixel, 3): x, y, z."""
-        positions = self._columns("", _POSITION)
+        positions = self._columns(None, _POSITION)
         positions[positions[:, 2] == ABSENT, 2] = 1
         return positions
 
-    def places(self, group: str) -> np.ndarray:
-        """(pixel, 3): offset, length and encoded bytes of the arrays of one parameter group."""
-        return self._columns(group, _PLACE)
+    @property
+    def encodings(self) -> set[Encoding]:
+        return {owner for layout in self._tables for owner, _ in layout if owner}
 
-    def _columns(self, group: str, accessions: tuple[str, ...]) -> np.ndarray:
+    def places(self, encoded: Encoding) -> np.ndarray:
+        """(pixel, 3): offset, length and encoded bytes of the arrays that are encoded so."""
+        return self._columns(encoded, _PLACE)
+
+    def _columns(self, encoded: Encoding | None, accessions: tuple[str, ...]) -> np.ndarray:
         found = np.full((self.count, len(accessions)), ABSENT, np.int64)
         for layout, table in self._tables.items():
             rows = np.frombuffer(table, np.int64).reshape(-1, len(layout) + 1)
             for column, (owner, accession) in enumerate(layout, 1):
-                if owner == group and accession in accessions:
+                if owner == encoded and accession in accessions:
                     found[rows[:, 0], accessions.index(accession)] = rows[:, column]
         return found
 
@@ -119,36 +126,42 @@ class Index:
         self._open.append(tag)
         if len(self._open) > MAX_DEPTH:
             raise self._error(f"is nested over {MAX_DEPTH} levels deep, the limit")
+        if len(self._open) == 1 and attributes.get("xmlns") != _NAMESPACE:
+            raise self._error("has no valid imzML header")
         if tag == "cvParam":
             accession = attributes.get("accession", "")
+            self._local[accession] = attributes
+            if not self.count:
+                self.terms.setdefault(accession, attributes)
             if accession in _NUMBERS:
-                self._keys.append(("", accession))
+                self._keys.append((None, accession))
                 self._numbers.append(self._integer(attributes))
             elif accession in _POLARITY:
                 self.polarities.add(_POLARITY[accession])
         elif tag == "referenceableParamGroupRef":
-            self._group = attributes.get("ref", "")
+            self._local |= self._groups.get(attributes.get("ref", ""), {})
+        elif tag == "referenceableParamGroup":
+            self._local = self._groups[attributes.get("id", "")] = {}
         elif tag == "binaryDataArray":
-            self._group, self._array_start = "?", len(self._keys)
+            self._local, self._array_start = {}, len(self._keys)
 
     def _end(self, tag: str) -> None:
         if tag == "binaryDataArray":
-            own = self._keys[self._array_start :]
-            self._keys[self._array_start :] = [(self._group, accession) for _, accession in own]
+            own, encoded = self._keys[self._array_start :], encoding(self._local)
+            self._keys[self._array_start :] = [(encoded, accession) for _, accession in own]
+        elif tag == "referenceableParamGroup":
+            self._local = {}
         elif tag == "spectrum":
             self._end_spectrum()
         self._open.pop()
 
     def _end_spectrum(self) -> None:
-        if any(("", accession) not in self._keys for accession in _POSITION[:2]):
+        if any((None, accession) not in self._keys for accession in _POSITION[:2]):
             raise self._error(f"has no pixel position in spectrum {self.count + 1}")
         self._table = self._tables.setdefault(tuple(self._keys), array("q"))
         self._table.extend([self.count, *self._numbers])
         self._keys, self._numbers, self._parsed = [], [], self._numbers
         self.count += 1
-        if not self._first_end:
-            self._first_end = self._parser.CurrentByteIndex
-            self._closing = "".join(f"</{tag}>" for tag in reversed(self._open))
 
     def _integer(self, attributes: dict[str, str]) -> int:
         text = attributes.get("value", "")
@@ -176,9 +189,9 @@ def _pattern(spectrum: bytes) -> re.Pattern[bytes]:
         *texts, last = tag.split(b'"')
         for name, value in zip(texts[::2], texts[1::2], strict=False):
             if wanted and name.strip() == b"value=":
-                value = rb"(-?\d{1,15})"
+                value = rb"(-?\d{1,15}+)"
             elif re.search(rb"\d", value) and not re.search(rb"(ccession|ref)\s*=\s*$", name):
-                value = rb'[^"<&]*'
+                value = rb'[^"]*+'
             else:
                 value = re.escape(value)
             parts += [re.escape(name), b'"', value, b'"']

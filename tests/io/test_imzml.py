@@ -1,5 +1,6 @@
 """imzML as `read_slide` reads it, against pyimzML's writer and reader."""
 
+import hashlib
 import re
 import zlib
 
@@ -15,6 +16,7 @@ from pyimzml.ImzMLWriter import ImzMLWriter
 from mslight import InputError, read_slide
 from mslight.methods.imaging.peak_picking import mean_spectrum, pick_peaks
 
+pytestmark = pytest.mark.filterwarnings("ignore:Peaks whose windows overlap")
 MZ = np.array([100.0, 200.0, 200.05, 300.0])
 SQUARE = [(1, 1), (2, 1), (1, 2), (2, 2)]
 
@@ -79,9 +81,13 @@ def test_any_encoding_gives_the_written_sums(
     )
     peaks = [107.0, 50.0, 102.0, 102.5, 900.0]  # unsorted, overlapping, out of range
     slide = read_slide(path, peaks, 0.8, None)
+    unsplit = read_slide(path, peaks, 0.8, None, split_overlaps=False)
     assert slide.measured.sum() == 7 and slide.origin == tuple(xy.min(0) + origin)
     for (x, y), (mz, intensity) in zip(xy - xy.min(0), spectra, strict=True):
-        assert slide.cube[y, x].tolist() == [intensity[abs(mz - p) <= 0.8].sum() for p in peaks]
+        distance = abs(mz[:, None] - peaks)
+        within, nearest = distance <= 0.8, distance == distance.min(axis=1, keepdims=True)
+        assert slide.cube[y, x].tolist() == (intensity @ (within & nearest)).tolist()
+        assert unsplit.cube[y, x].tolist() == (intensity @ within).tolist()
     assert not slide.cube[~slide.measured].any()
 
 
@@ -101,6 +107,91 @@ def test_normalisation_and_ppm(slide):
     assert read_slide(slide, [100, 300], 0.1, "matrix", matrix=[100]).cube[1, 1].tolist() == [1, 4]
     with pytest.raises(InputError, match="matrix peaks"):
         read_slide(slide, [100], normalize="matrix")
+
+
+def test_overlapping_windows_share_out_their_ions_and_say_so(tmp_path):
+    spectrum = np.array([199.95, 200.04, 200.05, 200.15]), np.array([1, 2, 4, 8])
+    path = write(tmp_path / "s.imzML", SQUARE[:1], [spectrum])
+    with pytest.warns(UserWarning, match="parted midway.*200/200.1"):
+        assert read_slide(path, [200.1, 200], 0.1, None).cube.tolist() == [[[12, 3]]]
+
+
+@pytest.mark.parametrize("mode", ["continuous", "processed"])
+@pytest.mark.parametrize(
+    ("method", "accession"), [("sha1", b"1000091"), ("md5", b"1000090"), ("sha256", b"1000092")]
+)
+def test_an_ibd_with_a_zeroed_tail_fails_its_checksum(tmp_path, mode, method, accession):
+    path = write(tmp_path / "s.imzML", [(x, 1) for x in range(300)], mode=mode)
+    content = path.with_suffix(".ibd").read_bytes()
+    stated = b'%s" value="%s"' % (accession, hashlib.new(method, content).hexdigest().encode())
+    edit(path, rb'1000091" name="ibd SHA-1" value="\w+"', stated)
+    assert read_slide(path, [100]).cube.all()
+    path.with_suffix(".ibd").write_bytes(content[:-40] + bytes(40))
+    with pytest.raises(InputError, match=f"s.ibd is damaged.*{method.upper()}"):
+        read_slide(path, [100])
+    assert read_slide(path, [100], check_uuid=False).measured.all()
+
+
+def write_inline(path, rows, dtype, kind, order, header=""):
+    """As MALDIquantForeign does, with no parameter groups. `order` is that in the .ibd."""
+    arrays = [
+        a for row in rows for a in (MZ.astype("<f8").tobytes(), np.array(row, dtype).tobytes())
+    ]
+    content, offsets = bytes(16), {}
+    for index in order:
+        offsets[index], content = len(content) + 999, content + bytes(999) + arrays[index]
+    path.with_suffix(".ibd").write_bytes(content + b"a tail")
+    cv = '<cvParam accession="{}" value="{}"/>'.format
+    header += cv("IMS:1000091", hashlib.sha1(content + b"a tail").hexdigest())
+    text = f'<mzML xmlns="http://psi.hupo.org/ms/mzml"><fileContent>{header}</fileContent><run>'
+    for pixel in range(len(rows)):
+        text += f"<spectrum>{cv('IMS:1000050', pixel)}{cv('IMS:1000051', 1)}"
+        for n, terms in enumerate([("MS:1000514", "MS:1000523"), ("MS:1000515", kind)]):
+            place = cv("IMS:1000102", offsets[2 * pixel + n]) + cv("IMS:1000103", len(MZ))
+            text += (
+                f"<binaryDataArray>{cv(terms[0], '')}{cv(terms[1], '')}{place}</binaryDataArray>"
+            )
+        text += "</spectrum>"
+    path.write_text(text + "</run></mzML>")
+    return path
+
+
+@given(
+    rows=st.lists(st.lists(st.integers(-128, 127), min_size=4, max_size=4), min_size=3, max_size=3),
+    kind=st.sampled_from(
+        [("<i1", "IMS:1100000"), ("<i2", "IMS:1100001"), ("<i4", "IMS:1000141"),
+         ("<i8", "IMS:1000142"), ("<f4", "MS:1000521")]
+    ),
+    order=st.permutations(range(6)),
+)  # fmt: skip
+def test_inline_terms_small_integers_and_arrays_in_any_order(tmp_path_factory, rows, kind, order):
+    path = write_inline(tmp_path_factory.mktemp("slide") / "s.imzML", rows, *kind, order)
+    assert read_slide(path, MZ, 0.01, None).cube.tolist() == [rows]
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "expected"),
+    [
+        ('value="50" unitAccession="UO:0000017"', 'value="20"', (50, 20)),
+        ('value="0.05" unitName="millimeter"', None, (50, 50)),
+        ('value="4406,25" unitAccession="UO:0000018"', None, (4.40625, 4.40625)),
+        ('value="100" unitAccession="UO:0000015" unitName="micrometer"', None, (100, 100)),
+        ('value="3" unitName="furlong"', None, (np.nan, np.nan)),
+        ('value="0"', None, (np.nan, np.nan)),
+        (None, None, (np.nan, np.nan)),
+    ],
+)
+def test_the_pixel_size_is_in_micrometres(tmp_path, x, y, expected):
+    terms = {"IMS:1000046": x, "IMS:1000047": y}
+    header = "".join(f'<cvParam accession="{key}" {text}/>' for key, text in terms.items() if text)
+    path = write_inline(tmp_path / "s.imzML", [MZ], "<f4", "MS:1000521", [0, 1], header)
+    assert read_slide(path, [100]).pixel_size == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_right_name_with_a_wrong_accession(slide):
+    clean = read_slide(slide, MZ).cube
+    edit(slide, rb'MS:1000521(" name="32-bit)', rb"MS:1000523\1")
+    assert np.array_equal(read_slide(slide, MZ).cube, clean)
 
 
 def test_unsorted_repeated_and_missing_values(tmp_path):
@@ -204,12 +295,12 @@ def test_offsets_that_wrapped_past_two_gigabytes(tmp_path):
         file.seek(2**31 + 8)
         file.write(np.full(4, 7, "<f4").tobytes())
     edit(path, rb'(IMS:1000102"[^>]*value=)"48"', rb'\1"%d"' % (8 - 2**31))
-    assert read_slide(path, [100], normalize=None).cube.tolist() == [[[7]]]
+    assert read_slide(path, [100], normalize=None, check_uuid=False).cube.tolist() == [[[7]]]
 
 
 def test_unused_metadata_raises_no_warning(slide, recwarn):
     edit(slide, rb'name="top down"', b'name="top-down scan"')
-    assert read_slide(slide, MZ).measured.all() and not recwarn
+    assert read_slide(slide, [100]).measured.all() and not recwarn
 
 
 def test_sections_are_not_merged(tmp_path):

@@ -11,8 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import numpy as np
-
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -28,9 +26,6 @@ def may_fork() -> bool:
 
 def share(work: Callable[[T], R], parts: Iterable[T], jobs: int) -> Iterator[R]:
     """`work` on each part, in order. Only the parts and the results are pickled."""
-    # Once glibc has freed a large block, it stops giving smaller ones back to the system. Else each
-    # batch's arrays would be paged in anew.
-    np.empty(16 << 20, np.uint8)
     if may_fork():
         fork = multiprocessing.get_context("fork")
         with ProcessPoolExecutor(jobs, fork, _inherit, (work,)) as processes:

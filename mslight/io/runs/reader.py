@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mslight.errors import InputError
+from mslight.io.heap import keep_freed_memory
 from mslight.io.runs.converted import open_converted
 from mslight.io.runs.run import Run
 from mslight.io.runs.thermo import ThermoRun
@@ -31,6 +32,7 @@ def check_run_path(path: Path) -> str:
 
 def open_run(path: Path, jobs: int = 1) -> Run:
     """Read and check every header, on up to `jobs` cores."""
+    keep_freed_memory()
     vendor = check_run_path(path)
     if vendor == THERMO:
         return ThermoRun(path)

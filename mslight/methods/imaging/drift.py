@@ -33,8 +33,7 @@ def _locate(
     block: list[Spectra], references: np.ndarray, search: np.ndarray, profile: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The centre and height of the tallest peak near each reference."""
-    mz = np.concatenate([spectra.mz for spectra in block])
-    intensity = np.concatenate([spectra.intensity.sum(0, np.float64) for spectra in block])
+    mz, intensity = _points_near(block, references, search)
     nearest = np.searchsorted((references[1:] + references[:-1]) / 2, mz)
     near = np.abs(mz - references[nearest]) <= search[nearest]
     mz, intensity, nearest = mz[near], intensity[near], nearest[near]
@@ -47,6 +46,21 @@ def _locate(
     weight = np.maximum(intensity - apex[nearest] / 3, 0)  # the top of the peak only
     total = np.bincount(nearest, weight, len(references))
     return np.bincount(nearest, weight * mz, len(references)) / np.maximum(total, 1e-300), total
+
+
+def _points_near(
+    block: list[Spectra], references: np.ndarray, search: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The m/z and summed intensity of the points within `search` of a reference, each once."""
+    starts, ends = references - search, np.nextafter(references + search, np.inf)
+    edges = np.c_[starts, np.minimum(ends, np.r_[starts[1:], np.inf])].ravel()
+    offsets = np.cumsum([0, *(len(spectra.mz) for spectra in block[:-1])])
+    places = np.array([spectra.mz.searchsorted(edges) for spectra in block]) + offsets[:, None]
+    first, counts = places[:, ::2].ravel(), (places[:, 1::2] - places[:, ::2]).ravel()
+    index = np.repeat(first - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+    mz = np.concatenate([spectra.mz for spectra in block])
+    intensity = np.concatenate([spectra.intensity for spectra in block], axis=1)
+    return mz[index], intensity[:, index].sum(0, np.float64)
 
 
 def _median_slope(x: np.ndarray, y: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """A slide as a cube of ion images, in one pass over its spectra."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mslight.errors import InputError
+from mslight.errors import InputError, listing
 from mslight.io.imzml import ImzML, Spectra
 from mslight.methods.imaging.drift import estimate_drift
 
@@ -26,6 +27,7 @@ class Slide:
     origin: tuple[int, int]  # the file's x, y of cube[0, 0]
     drift: np.ndarray  # (y, x), ppm corrected; NaN where none was found or asked for
     polarity: str  # empty when the file does not say
+    pixel_size: tuple[float, float]  # x, y in micrometres; NaN when the file does not say
 
 
 def read_slide(
@@ -39,12 +41,15 @@ def read_slide(
     matrix: Values = (),
     check_uuid: bool = True,
     duplicates: str = "refuse",
+    split_overlaps: bool = True,
 ) -> Slide:
     """Sum each spectrum within +-`tolerance` (`unit`: Da or ppm) of every m/z.
 
     `normalize` divides a pixel by its whole spectrum ("tic"), by the peaks of `mz` that are also
     in `matrix` ("matrix"), or not at all (None). Mass drift is corrected if `references` lists
     known peaks. Pixels measured twice are refused, unless `duplicates` is "first" or "mean".
+    Windows that overlap are parted midway, unless `split_overlaps` is false. `check_uuid=False`
+    reads an .ibd whose UUID or checksum is not the one that the .imzML gives.
     """
     mz = np.atleast_1d(np.asarray(mz, float))
     if not (mz.size and np.isfinite(mz).all()):
@@ -52,6 +57,8 @@ def read_slide(
     width = half_widths(mz, tolerance, unit)
     is_matrix = np.isin(mz, matrix)
     check_normalization(normalize, is_matrix)
+    if split_overlaps and (note := overlap_note(mz, tolerance, unit)):
+        warnings.warn(note, stacklevel=2)
     file = ImzML(path, check_uuid)
     cell, share, shape = _place_pixels(file, len(mz), duplicates)
     cube: np.ndarray = np.zeros((shape[0] * shape[1], len(mz)), np.float32)
@@ -62,8 +69,7 @@ def read_slide(
         if estimate is not None:
             ppm = estimate  # otherwise the last estimate stands
             drift[cell[pixels]] = np.median(ppm)
-        edges = _edges(mz * (1 + ppm * 1e-6), width)
-        sums = np.concatenate([_sum_windows(spectra, edges) for spectra in block])
+        sums = _sum_windows(block, _edges(mz * (1 + ppm * 1e-6), width, split_overlaps))
         if repeats:
             sums *= share[pixels, None]
             np.add.at(cube, cell[pixels], sums[:, :-1])
@@ -74,7 +80,7 @@ def read_slide(
     measured = np.bincount(cell, minlength=len(cube)).reshape(shape) > 0
     x, y = file.xy.min(0).tolist()
     cube, tic, drift = cube.reshape(*shape, -1), tic.reshape(shape), drift.reshape(shape)
-    return Slide(cube, measured, mz, tic, (x, y), drift, file.polarity)
+    return Slide(cube, measured, mz, tic, (x, y), drift, file.polarity, file.pixel_size)
 
 
 def half_widths(mz: np.ndarray, tolerance: float, unit: str) -> np.ndarray:
@@ -86,6 +92,17 @@ def half_widths(mz: np.ndarray, tolerance: float, unit: str) -> np.ndarray:
             "data.tolerance, and Da or ppm as data.unit."
         )
     return mz * tolerance * 1e-6 if unit.lower() == "ppm" else np.full(len(mz), float(tolerance))
+
+
+def overlap_note(mz: Values, tolerance: float, unit: str) -> str:
+    """What to tell the user of peaks whose windows overlap; "" if none do."""
+    mz = np.unique(mz)
+    width = half_widths(mz, tolerance, unit)
+    overlap = np.flatnonzero((mz + width)[:-1] > (mz - width)[1:])
+    if not len(overlap):
+        return ""
+    pairs = listing([f"{mz[n]:.8g}/{mz[n + 1]:.8g}" for n in overlap], 5)
+    return f"Peaks whose windows overlap were parted midway, so that no ion counts twice: {pairs}."
 
 
 def check_normalization(normalize: str | None, is_matrix: np.ndarray) -> None:
@@ -131,16 +148,23 @@ def _place_pixels(
     return cell, 1 / count[inverse], (height, width)
 
 
-def _edges(centre: np.ndarray, width: np.ndarray) -> np.ndarray:
+def _edges(centre: np.ndarray, width: np.ndarray, split_overlaps: bool) -> np.ndarray:
     """Each window's start and end in turn, and last those of the whole spectrum."""
-    windows = np.c_[centre - width, np.nextafter(centre + width, np.inf)]
-    return np.r_[windows.ravel(), -np.inf, np.inf]
+    centre, first, place = np.unique(centre, return_index=True, return_inverse=True)
+    start, end = centre - width[first], np.nextafter(centre + width[first], np.inf)
+    if split_overlaps:
+        left = np.flatnonzero(end[:-1] > start[1:])
+        # Windows in ppm differ in width, so that one can end before the midpoint.
+        midway = np.clip((centre[left] + centre[left + 1]) / 2, start[left + 1], end[left])
+        end[left] = start[left + 1] = midway
+    return np.r_[np.c_[start, end][place].ravel(), -np.inf, np.inf]
 
 
-def _sum_windows(spectra: Spectra, edges: np.ndarray) -> np.ndarray:
-    """(pixel, window)."""
-    pixels, points = spectra.intensity.shape
-    ends = spectra.mz.searchsorted(edges)
-    padded = np.zeros((pixels, points + 1))  # reduceat takes no index past the last point
-    padded[:, :-1] = spectra.intensity
-    return np.add.reduceat(padded, ends, 1)[:, ::2] * (ends[1::2] > ends[::2])
+def _sum_windows(block: list[Spectra], edges: np.ndarray) -> np.ndarray:
+    """(pixel, window). Pixels with axes of their own are summed end to end, in one call."""
+    rows = [spectra.intensity for spectra in block]
+    spare = np.zeros((len(rows[0]), 1))  # reduceat takes no index past the last point
+    ends = np.array([spectra.mz.searchsorted(edges) for spectra in block])
+    ends += np.cumsum([0, *(row.shape[1] for row in rows[:-1])])[:, None]
+    sums = np.add.reduceat(np.concatenate([*rows, spare], axis=1), ends.ravel(), 1)
+    return sums.reshape(-1, len(edges))[:, ::2] * (ends[:, 1::2] > ends[:, ::2])
