@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import imagecodecs
 import numpy as np
@@ -16,19 +17,27 @@ MIN_SIDE = 16
 POLARITIES = (None, "dark", "bright")
 _MD_FILE_TAG, _MD_SCALE = 33445, 33446  # Molecular Dynamics' tags, in Typhoon and Storm files
 _SQUARE_ROOTS = 2
+_ORIENTATION = 274
+MAX_PAGES = 16  # among which the scan is sought
 
 
 @dataclass
 class Scan:
     image: np.ndarray  # float32 (y, x), in the file's grey levels
-    polarity: str  # how the spots are stored: dark or bright
+    polarity: str  # how the spots look in a viewer: dark or bright
     bits: int
     saturated: float  # share of pixels at the scan's limit for protein
     lossy: bool = False
 
 
+class _Stored(NamedTuple):
+    pixels: np.ndarray  # (y, x) or (y, x, channel), the right way up
+    signal: np.ndarray | None = None  # what the pixels of a .gel encode
+    white_is_zero: bool = False
+
+
 def read_gel(path: str | Path, polarity: str | None = None) -> np.ndarray:
-    """Whether spots are stored `dark` or `bright` is judged from the image, unless given."""
+    """Whether spots look `dark` or `bright` is judged from the image, unless given."""
     return read_scan(path, polarity).image
 
 
@@ -38,7 +47,8 @@ def read_scan(path: str | Path, polarity: str | None = None) -> Scan:
     try:
         with open(path, "rb") as file:
             start = file.read(2)
-        pixels, signal = _read_tiff(path) if start in (b"II", b"MM") else (_read_other(path), None)
+        is_tiff = start in (b"II", b"MM")
+        pixels, signal, white_is_zero = _read_tiff(path) if is_tiff else _Stored(_read_other(path))
     except InputError:
         raise
     except Exception as error:  # each decoder has errors of its own
@@ -51,13 +61,19 @@ def read_scan(path: str | Path, polarity: str | None = None) -> Scan:
     image = channels.mean(axis=2, dtype=np.float32) if signal is None else signal
     if not np.isfinite(image).all() or image.min() == image.max():
         raise InputError(f"{path} is blank, or has pixels that are not numbers. Scan it again.")
-    polarity = "bright" if signal is not None else polarity or _polarity(image)
-    if polarity == "dark":
+    if signal is not None:
+        protein_is_low = False
+    elif polarity:
+        protein_is_low = (polarity == "dark") != white_is_zero
+    else:
+        protein_is_low = _polarity(image) == "dark"
+    if protein_is_low:
         whole = pixels.dtype.kind in "iu"
         image = np.float32(np.iinfo(pixels.dtype).max if whole else image.max()) - image
-    limit = channels.min() if polarity == "dark" else channels.max()  # 12-bit scanners stop early
+    limit = channels.min() if protein_is_low else channels.max()  # 12-bit scanners stop early
     clipped = (channels == limit).any(axis=2)
     share = float(clipped.mean()) if clipped.sum() > 4 else 0.0
+    polarity = "dark" if protein_is_low != white_is_zero else "bright"
     return Scan(image, polarity, 8 * pixels.itemsize, share, lossy=start == b"\xff\xd8")
 
 
@@ -69,26 +85,55 @@ def _check_size(path: str | Path, height: int, width: int) -> None:
         )
 
 
-def _read_tiff(path: str | Path) -> tuple[np.ndarray, np.ndarray | None]:
-    """The stored pixels, and for a .gel the signal that they encode."""
+def _read_tiff(path: str | Path) -> _Stored:
     with tifffile.TiffFile(path) as tiff:
-        page, others = tiff.pages.first, tiff.pages[1:3]
+        pages = [page.aspage() for page in tiff.pages[:MAX_PAGES]]
+        pages += [page.aspage() for page in (pages[0].pages or [])[:MAX_PAGES]]  # SubIFDs
+        # Thumbnails may come first, and need not say what they are.
+        page = max(pages, key=lambda page: page.imagelength * page.imagewidth)
         _check_size(path, page.imagelength, page.imagewidth)
-        if any(p.shape == page.shape for p in others) or page.samplesperpixel > 4:
+        dyes = sum(other.shape == page.shape for other in pages)
+        if (
+            dyes > 1
+            or page.samplesperpixel - len(page.extrasamples) > 4
+            or page.samplesperpixel > 5
+        ):
             raise InputError(f"{path} holds several images. Save each gel or dye as its own file.")
         pixels = page.asarray()  # as stored; a series would decode some .gel files already
         if page.axes.startswith("S"):
             pixels = np.moveaxis(pixels, 0, -1)
-        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-            high, low = np.divmod(page.colormap.T, 256)  # 8-bit colours are stored x 256 or x 257
-            wide = low.any() and (low != high).any()
-            pixels = (page.colormap.T if wide else high.astype(np.uint8))[pixels]
-        for tags in (each.aspage().tags for each in [page, *others]):
+        pixels = _upright(_grey_or_rgb(pixels, page), page.tags.valueof(_ORIENTATION, 1))
+        for tags in (each.tags for each in pages):
             if _MD_FILE_TAG in tags:
                 top, bottom = tags.valueof(_MD_SCALE, (1, 1))
                 power = 2 if tags.valueof(_MD_FILE_TAG) == _SQUARE_ROOTS else 1
-                return pixels, pixels.astype(np.float32) ** power * np.float32(top / bottom)
-    return pixels, None
+                return _Stored(
+                    pixels, pixels.astype(np.float32) ** power * np.float32(top / bottom)
+                )
+        return _Stored(pixels, None, page.photometric == tifffile.PHOTOMETRIC.MINISWHITE)
+
+
+def _grey_or_rgb(pixels: np.ndarray, page: Any) -> np.ndarray:
+    if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
+        high, low = np.divmod(page.colormap.T, 256)  # 8-bit colours are stored x 256 or x 257
+        wide = low.any() and (low != high).any()
+        return (page.colormap.T if wide else high.astype(np.uint8))[pixels]
+    if page.photometric == tifffile.PHOTOMETRIC.SEPARATED:  # CMYK: each ink holds back its light
+        full = np.iinfo(pixels.dtype).max
+        light = (full - pixels[..., :3]) * (1 - pixels[..., 3:4] / np.float32(full))
+        return light.round().astype(pixels.dtype)
+    return pixels
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """From 5 on, the stored rows are the picture's columns."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)
 
 
 def _read_other(path: str | Path) -> np.ndarray:

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from mslight import InputError, read_gel
 from mslight.io.gel import read_scan
@@ -61,6 +61,41 @@ def test_typhoon_files_are_decoded_once(tmp_path, code, power):
     tifffile.imwrite(tmp_path / "scan.gel", stored, photometric="miniswhite", extratags=tags)
     expected = stored.astype(float) ** power / 21025
     np.testing.assert_allclose(read_gel(tmp_path / "scan.gel"), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("top", [255, 65535])
+@pytest.mark.parametrize("polarity", ["dark", None])
+def test_dark_spots_are_high_numbers_where_white_is_zero(tmp_path, top, polarity):
+    tifffile.imwrite(tmp_path / "scan.tif", protein(top), photometric="miniswhite")
+    scan = read_scan(tmp_path / "scan.tif", polarity)
+    assert scan.polarity == "dark"
+    np.testing.assert_array_equal(scan.image, protein(top))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_is_turned_as_pillow_turns_a_photograph(tmp_path, orientation):
+    tifffile.imwrite(tmp_path / "scan.tif", protein(255), extratags=[(274, "H", 1, orientation)])
+    picture = Image.fromarray(protein(255))
+    picture.getexif()[274] = orientation
+    np.testing.assert_array_equal(read_gel(tmp_path / "scan.tif"), ImageOps.exif_transpose(picture))
+
+
+@pytest.mark.parametrize("thumbnail", [{"subfiletype": 1}, {}, {"subfiletype": 1, "subifds": 1}])
+@pytest.mark.parametrize("step", [2, 8])
+def test_a_leading_thumbnail_is_passed_over(tmp_path, thumbnail, step):
+    with tifffile.TiffWriter(tmp_path / "scan.tif") as tiff:
+        tiff.write(colour(protein(255)[::step, ::step]), **thumbnail)
+        tiff.write(protein(65535))
+    np.testing.assert_array_equal(read_gel(tmp_path / "scan.tif"), protein(65535))
+
+
+@pytest.mark.parametrize("inks", [(0, 0, 0, 1), (1, 1, 1, 0), (0.9, 0.6, 0, 0.5)])
+def test_cmyk_is_read_as_pillow_shows_it(tmp_path, inks):
+    pixels = (protein(255)[..., None] * inks).astype(np.uint8)
+    tifffile.imwrite(tmp_path / "scan.tif", pixels, photometric="separated")
+    with Image.open(tmp_path / "scan.tif") as picture:
+        expected = 255 - np.mean(picture.convert("RGB"), axis=2)
+    np.testing.assert_allclose(read_gel(tmp_path / "scan.tif"), expected, atol=1)
 
 
 def test_saturation_and_jpeg_are_reported(tmp_path):

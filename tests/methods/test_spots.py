@@ -51,6 +51,28 @@ def test_borders_the_dye_front_and_a_step_wedge_are_not_spots(shared):
     assert find_spots(read_gel(shared / "gels/leukaemia_bright_spots.png"))["y"].min() > 78
 
 
+@pytest.mark.parametrize(
+    ("place", "width", "height", "slant", "turn"),
+    [(60, 2, 0.3, 0, 0), (70, 5, 0.1, 0, 1), (60, 1.5, 0.6, 0.03, 2), (74, 3, 0.05, -0.02, 3)],
+)
+def test_spots_beyond_a_long_streak_are_kept(place, width, height, slant, turn):
+    rng, (y, x) = np.random.default_rng(turn), np.indices((400, 400))
+    image = draw_gel(rng, 400, 150)[0] + rng.normal(0, 0.004, y.shape)
+    streak = height * np.exp(-0.5 * ((y - place - slant * x) / width) ** 2)
+    plain, found = (find_spots(np.rot90(gel, turn))[["x", "y"]] for gel in (image, image + streak))
+    beyond = np.rot90(y < place + slant * x - 3 * width - 5, turn)
+    outer = plain[beyond[tuple(plain.round().astype(int).T.to_numpy()[::-1])]]
+    assert len(outer) > 3 and (cdist(outer, found).min(axis=1) < 2).mean() > 0.85
+    assert f1(found, plain) > 0.93
+
+
+def test_a_lumpy_dye_front_with_bare_gel_beyond_it_is_cut_off():
+    rng, (y, x) = np.random.default_rng(0), np.indices((460, 400))
+    image = np.pad(draw_gel(rng, 400, 150)[0], [(0, 60), (0, 0)], "edge")
+    front = (0.4 + 0.1 * np.sin(x / 3)) * np.exp(-0.5 * ((y - 420) / 3) ** 2)
+    assert find_spots(image + front + rng.normal(0, 0.004, y.shape))["y"].max() < 410
+
+
 def test_a_blank_image_has_no_spots():
     assert find_spots(np.ones((200, 200))).empty
 
