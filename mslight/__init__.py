@@ -9,6 +9,7 @@ from mslight.errors import InputError as InputError
 _PUBLIC = {
     "read_table": "io.table",
     "rasterize_run": "methods.swath.images",
+    "read_spectrum": "io.spectra.reader",
     "read_slide": "methods.imaging.slides",
     "find_cores": "methods.tma.cores",
     "read_gel": "io.gel",

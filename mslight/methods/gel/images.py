@@ -114,4 +114,4 @@ def _gel_goes_on(image: np.ndarray, spots: np.ndarray, depth: np.ndarray) -> boo
     around = ndimage.map_coordinates(image, ring, order=1, mode="nearest")
     low = np.abs(around - within) < (image[y, x] - within) / 2
     alone, crowded = (np.count_nonzero(low.mean(axis=0) > share) for share in (0.7, 0.4))
-    return alone >= LONE_SPOTS or crowded >= CROWDED_SPOTS
+    return bool(alone >= LONE_SPOTS or crowded >= CROWDED_SPOTS)
