@@ -6,7 +6,8 @@
 
 Each reader runs in a process of its own, may use every core, and is timed after its imports. The
 peers only read the spectra and sum them; mslight also bins them into 101 images of 512 x 512.
-`floor` is base64 and inflate alone, on one core. Peak memory is read as Linux gives it.
+`floor` is base64 and inflate alone, on one core. Peak memory is that of the largest process, as
+Linux gives it; CPU time includes the workers'.
 """
 
 import argparse

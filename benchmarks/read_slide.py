@@ -3,7 +3,8 @@
     python benchmarks/read_slide.py [--lines 168] [--m2aia PYTHON]
 
 `--m2aia` names a Python that has the m2aia package. Each reader runs in a process of its own, is
-timed after its imports, and makes the same 205 ion images. Memory is read as Linux gives it.
+timed after its imports, and makes the same 205 ion images. mslight alone also checks the
+.ibd's SHA-1, on a second thread. Memory is read as Linux gives it.
 """
 
 import argparse
@@ -82,15 +83,17 @@ def measure(name: str, path: str) -> dict[str, float]:
     return cost | {"total": float(cube.sum(dtype=float))}
 
 
-def compare(path: Path, pythons: dict[str, str]) -> None:
+def compare(path: Path, pythons: dict[str, str], tries: int) -> None:
     ours = None
     for name, python in pythons.items():
         command = [python, __file__, "--read", name, path]
-        done = subprocess.run(command, capture_output=True, cwd=path.parent)  # M2aia leaves a file
-        if done.returncode:
+        # In the slide's folder, as M2aia leaves a file.
+        runs = [subprocess.run(command, capture_output=True, cwd=path.parent) for _ in range(tries)]
+        if (done := max(runs, key=lambda run: abs(run.returncode))).returncode:
             print(f"  {name:20} failed: {done.stderr.decode()[-300:].strip() or done.returncode}")
             continue
-        result = json.loads(done.stdout.splitlines()[-1])
+        results = [json.loads(run.stdout.splitlines()[-1]) for run in runs]
+        result = min(results, key=lambda found: found["wall"])
         ours = ours or result
         share = result["total"] / ours["total"]
         print(f"  {name:20} {timing.beside(result, ours)}  sum {share:.4f}x", flush=True)
@@ -100,6 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, default=168, help=f"of {WIDTH} pixels")
     parser.add_argument("--modes", nargs="+", choices=POINTS, default=list(POINTS))
+    parser.add_argument("--tries", type=int, default=1, help="of which the fastest counts")
     parser.add_argument("--m2aia", type=os.path.abspath)
     parser.add_argument("--read", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -112,7 +116,7 @@ def main() -> None:
             write(path, mode, args.lines)
             size = path.with_suffix(".ibd").stat().st_size / 1e6
             print(f"{mode}: {args.lines * WIDTH:,} pixels, {size:.0f} MB, {len(PEAKS)} peaks")
-            compare(path, {name: python for name, python in pythons.items() if python})
+            compare(path, {name: python for name, python in pythons.items() if python}, args.tries)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from mslight.io.runs import parallel
 from mslight.io.runs.run import Batch, Run
 
 BATCH = 40_000  # points binned at once, few enough to stay in the processor's cache
-BANDS, BAND_BYTES = 64, 8 << 20  # Workers share at least so many bands of rows, at most so large.
+BANDS, BAND_BYTES = 32, 8 << 20  # Workers share at least so many bands of rows, at most so large.
 
 
 def add_spectra(
@@ -33,9 +33,10 @@ def add_spectra(
 
     def add_band(number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         wanted = band == number
-        filled = np.unique(line[wanted])
+        own_line = np.zeros_like(line)
+        filled, own_line[wanted] = np.unique(line[wanted], return_inverse=True)
         sums = np.zeros((len(filled), columns), np.float32)
-        return filled, sums, _add(run, wanted, sums, filled.searchsorted(line), mz_range)
+        return filled, sums, _add(run, wanted, sums, own_line, mz_range)
 
     totals = np.zeros(3)
     for filled, sums, signal in parallel.share(add_band, range(bands), jobs):
