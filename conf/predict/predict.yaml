@@ -17,6 +17,10 @@ data: # the model remembers its other data keys; +data.KEY=... replaces one
   samples_in: null
   decimal: null
   worksheet: null
+  measure: null
+  feature_names: null
+  long: null
+  trust_order: null # true: features without names are in the order of the training table
   columns: {sample: null, label: null, patient: null, file: null, row: null, column: null,
             x: null, y: null, batch: null, order: null, role: null, split: null}
 

@@ -20,13 +20,18 @@ def check_inputs(config: dict[str, Any], training: bool) -> None:
         if not config.get("simulation"):
             raise InputError("This data type has no simulation, so demo=true cannot run.")
     elif data.get("samples") is None:
-        raise InputError("Give the sample sheet with data.samples=FILE.")
+        hint = " mslight-prepare data.table=FILE drafts one." if data.get("table") else ""
+        raise InputError(f"Give the sample sheet with data.samples=FILE.{hint}")
+    check_paths(config)
+    if not config.get("demo"):
+        _check_sheet(data, training)
+
+
+def check_paths(config: dict[str, Any]) -> None:
     for key, path in input_paths(config).items():
         if not path.is_file():
             fault = "is a folder" if path.is_dir() else "does not exist"
             raise InputError(f"{key}: {path} {fault} (seen from {Path.cwd()}). Name a file.")
-    if not config.get("demo"):
-        _check_sheet(data, training)
 
 
 def _check_sheet(data: dict[str, Any], training: bool) -> None:

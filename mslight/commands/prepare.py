@@ -1,14 +1,40 @@
-"""`mslight-prepare`: what the network would see, with pictures. Needs no labels."""
+"""`mslight-prepare`: what the network would see, with pictures; or a first sheet for a table."""
 
 from pathlib import Path
 from typing import Any
 
 from mslight.commands import app
-from mslight.commands.checks import check_inputs, simulate
+from mslight.commands.checks import check_inputs, check_paths, simulate
+
+
+def _draft(config: dict[str, Any], output: Path) -> None:
+    """A sheet to fill in, from a table alone."""
+    check_paths(config)
+    from mslight.io.files import write_csv
+    from mslight.io.table import READING_KEYS, draft_sheet
+    from mslight.progress import say
+    from mslight.quiet import quiet
+    from mslight.study.output import claim, publish
+
+    data = config["data"]
+    table = data["table"][0] if isinstance(data["table"], list) else data["table"]
+    with quiet(), claim(output, ["samples.csv"]):
+        options = {key: data.get(key) for key in READING_KEYS}
+        sheet = draft_sheet(str(table), id_header=data["columns"]["sample"], **options)
+        with publish(output) as folder:
+            write_csv(sheet, folder / "samples.csv")
+    empty = [role for role in ("patient", "label") if (sheet[role] == "").all()]
+    task = f"Fill in {' and '.join(empty)}" if empty else "Check its labels"
+    say(
+        f"Drafted {output / 'samples.csv'}, with {len(sheet)} samples. {task}, "
+        "delete the rows that are no samples, and give it as data.samples."
+    )
 
 
 def _prepare(config: dict[str, Any]) -> None:
-    output = Path(config["output"])
+    output, given = Path(config["output"]), config["data"]
+    if given.get("table") and given.get("samples") is None and not config["demo"]:
+        return _draft(config, output)
     check_inputs(config, training=False)
     app.allow_local_imports()
     from mslight.commands.build import build_data

@@ -49,6 +49,7 @@ def read_peak_list(path: Path) -> pd.DataFrame:
         )
     if "time" in peaks and peaks["time"].isna().all():
         del peaks["time"]  # MALDI lists from software that always writes the column
+    peaks = peaks[~(peaks["mz"] <= 0)]  # rows of zeros pad some exports
     gaps = peaks.index[peaks.filter(["mz", "time"]).isna().any(axis=1)]
     if len(gaps) or peaks.empty:
         place = f"row {gaps[0] + 1} lacks m/z or time" if len(gaps) else "there are no peaks"

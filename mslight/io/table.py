@@ -21,6 +21,10 @@ from mslight.io.tables.sections import Sections, read_sections
 from mslight.io.tables.wide import read_wide
 from mslight.io.tables.worksheets import choose_worksheets
 
+# The `data` keys that say how a file is laid out.
+READING_KEYS = ("measure", "samples_in", "decimal", "worksheet", "feature_names", "long",
+                "zero_missing")  # fmt: skip
+
 
 def read_table(path: str | Path, samples: Sequence[str], **options: Any) -> pd.DataFrame:
     """Samples x features, in the order asked. Takes the options of `read_annotated_table`."""

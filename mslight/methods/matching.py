@@ -5,8 +5,10 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 
-def shared_places(found: pd.DataFrame, points: np.ndarray, sample: np.ndarray) -> pd.DataFrame:
-    """The median of each group of `found` that two samples share, the most crowded taken first."""
+def shared_places(
+    found: pd.DataFrame, points: np.ndarray, sample: np.ndarray, fewest: float = 0
+) -> pd.DataFrame:
+    """The median of each group of `found` that two samples share, and `fewest`; crowded first."""
     tree = KDTree(points)
     crowding = tree.query_ball_point(points, 0.5, p=np.inf, return_length=True)
     group = np.full(len(points), -1)
@@ -14,7 +16,7 @@ def shared_places(found: pd.DataFrame, points: np.ndarray, sample: np.ndarray) -
         if group[seed] < 0:
             near = np.array(tree.query_ball_point(points[seed], 1, p=np.inf))
             group[near[group[near] < 0]] = seed
-    shared = pd.Series(sample).groupby(group).nunique() >= min(2, len(set(sample)))
+    shared = pd.Series(sample).groupby(group).nunique() >= max(fewest, min(2, len(set(sample))))
     return found.groupby(group).median()[shared]
 
 

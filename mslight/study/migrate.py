@@ -66,6 +66,7 @@ def _table(state: Content, settings: Content) -> tuple[Content, Content]:
         "names": state["features"],
         "annotations": state["annotations"],
         "block": state["block"],
+        "format_1": True,
     }
     same = ("scaling", "kept", "qc_levels", "normalizer", "marker_fill")
     return axes, {key: state[key] for key in same} | {

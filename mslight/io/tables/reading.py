@@ -52,7 +52,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # the first says what was read
     measure: str = ""  # such as "LFQ intensity", where the headers say
     all_names: Collection[str] = ()  # in lower case, with those that are not taken as features
-    positional: bool = False  # some features are known only by their place in the file
+    positional: Sequence[str] = ()  # the features that only their place in the file names
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names, by what they are
 
 

@@ -63,7 +63,7 @@ def read_wide(
     _describe(lines, measure, choice, account)
     table = account.table(values, samples, _annotations(lines, choice, options.mark))
     table.measure, table.all_names = measure, names.all_names(named.namings)
-    table.positional = bool(_positional(choice).any())
+    table.positional = list(table.values.columns[_positional(choice)])
     return table
 
 

@@ -1,7 +1,7 @@
 """A table of features, read from an export or matched from a peak list per sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,10 +11,11 @@ from pydantic import PositiveFloat
 
 from mslight.cohort import Measurements, is_study
 from mslight.errors import InputError, listing
-from mslight.io.sheet import ROLES, Sheet
-from mslight.io.table import Table, read_annotated_table
+from mslight.io.sheet import Sheet
+from mslight.io.table import READING_KEYS, Table, read_table_for
 from mslight.methods.base import Context, Settings
-from mslight.methods.table.peak_matching import PeakMatcher
+from mslight.methods.table.peak_matching import PeakMatcher, reference_of
+from mslight.methods.warping import ReferencePeaks
 from mslight.progress import map_files
 
 SAME_FEATURE = {"mz": ("m/z", 0.1), "x": ("position", 5), "y": ("position", 5)}  # at most this far
@@ -32,9 +33,14 @@ class ExportSettings(Settings):
         samples_in: Where the samples are, if their ids fit both ways.
         decimal: The decimal mark, if the file does not settle it.
         worksheet: Which one, if several hold the samples.
+        feature_names: The header, or the number, of the column that names the features.
+        long: The headers of sample, feature and value in a table with a row for each pair.
+        zero_missing: Whether 0 is missing; by default, where the maker writes 0 for that.
+        trust_order: In prediction, your word that features without names are in training's order.
     """
 
-    training_only = (*Settings.training_only, "features", "decimal", "samples_in", "worksheet")
+    training_only = (*Settings.training_only, "features", "decimal", "samples_in", "worksheet",
+                     "trust_order")  # fmt: skip
 
     table: Path | None = None
     features: str | list[str] | None = None
@@ -43,6 +49,10 @@ class ExportSettings(Settings):
     samples_in: Literal["rows", "columns"] | None = None
     decimal: Literal["point", "comma"] | None = None
     worksheet: str | None = None
+    feature_names: int | str | None = None
+    long: list[str] | None = None
+    zero_missing: bool | None = None
+    trust_order: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +60,8 @@ class TableSettings(ExportSettings):
     """How to make and prepare a table. null turns a filter off.
 
     Args:
-        mz_tolerance: In Da, for matching peak lists.
+        mz_tolerance: In Da, for matching peak lists. By default 0.08, or, for lists without
+            times, judged from the scatter of their strong peaks.
         time_tolerance: In minutes, for the same.
         standard: [m/z, minutes] of an internal standard that corrects each peak list.
         logged: Whether the values are logs already; by default, judged from them.
@@ -64,7 +75,7 @@ class TableSettings(ExportSettings):
         inputs: What the network sees. `measured` is as published: no log, no normalising.
     """
 
-    mz_tolerance: PositiveFloat = 0.08
+    mz_tolerance: PositiveFloat | None = None
     time_tolerance: PositiveFloat = 0.5
     standard: tuple[float, float] | None = None
     logged: bool | None = None
@@ -86,11 +97,15 @@ class TableAxes:
         names: Their names.
         annotations: Their mz, time, x, y and signal_to_noise, where known.
         block: The export's measure, such as "LFQ intensity".
+        reference_peaks: What peak lists without times are warped to.
+        format_1: Whether tables are read as the release that saved such models read them.
     """
 
     names: list[str]
     annotations: dict[str, np.ndarray]
     block: str
+    reference_peaks: ReferencePeaks | None = None
+    format_1: bool = False
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -104,10 +119,12 @@ class TableMeasurements(Measurements):
     Args:
         source: Names the table in messages.
         absent: (feature,) which of a saved model's features the file lacks.
+        unnamed: The features that only their place in the file names, unless that is trusted.
     """
 
     source: Path
     absent: np.ndarray
+    unnamed: Sequence[str] = ()
 
     @property
     def intensities(self) -> np.ndarray:
@@ -120,34 +137,25 @@ class TableMeasurements(Measurements):
 
 def measure_table(sheet: Sheet, settings: TableSettings, context: Context) -> TableMeasurements:
     sheet = context.needed(sheet)
-    if settings.table:
-        table = read_export(sheet, settings, context.axes)
-    else:
-        table = _match_peak_lists(sheet, settings, context.axes)
+    if not settings.table:
+        return _match_peak_lists(sheet, settings, context.axes)
+    table = read_export(sheet, settings, context.axes)
     return TableMeasurements(**table_fields(table, sheet, settings, context.axes))
 
 
 def read_export(sheet: Sheet, settings: ExportSettings, axes: TableAxes | None) -> Table:
-    path, wanted = settings.table, axes.names if axes else settings.features
+    """The sheet's samples in `data.table`; with a saved model's `axes`, their features."""
+    path = settings.table
     assert path is not None
-    if wanted is None and path.samefile(sheet.path):
-        raise InputError(
-            f"{path} is both the sheet and the table, so say which columns are features, "
-            "with a range (data.features=M1:M189) or a pattern (\"data.features='M*'\")."
-        )
-    columns = settings.columns or {}
-    own = [*ROLES, *map(str, columns.values()), *settings.markers, *settings.covariates]
-    table = read_annotated_table(
+    table = read_table_for(
         path,
-        list(sheet.text("sample")),
-        wanted,
-        measure=settings.measure,
-        samples_in=settings.samples_in,
-        decimal=settings.decimal,
-        worksheet=settings.worksheet,
-        id_header=columns.get("sample"),
-        exclude=[*settings.exclude, *own, *(sheet.frame if wanted is None else ())],
+        sheet,
+        [*settings.exclude, *settings.markers, *settings.covariates],
+        features=axes.names if axes else settings.features,
         allow_absent=axes is not None,
+        trust_order=settings.trust_order,
+        format_1_measure=axes.block if axes and axes.format_1 else None,
+        **{key: getattr(settings, key) for key in READING_KEYS},
     )
     unknown = [name for name in settings.exclude if name.casefold() not in table.all_names]
     if unknown and not axes:
@@ -157,14 +165,31 @@ def read_export(sheet: Sheet, settings: ExportSettings, axes: TableAxes | None) 
     return table
 
 
-def _match_peak_lists(sheet: Sheet, settings: TableSettings, axes: TableAxes | None) -> Table:
+def _match_peak_lists(
+    sheet: Sheet, settings: TableSettings, axes: TableAxes | None
+) -> TableMeasurements:
     if "file" not in sheet.frame or (axes and "mz" not in axes.annotations):
         raise InputError("Give data.table=FILE, or name a peak list in the sheet's file column.")
     matcher = PeakMatcher(settings.mz_tolerance, settings.time_tolerance, settings.standard)
     lists = map_files(matcher.read, sheet.files(), "Reading peak lists", threads=True)
+    timed = "time" in (axes.annotations if axes else lists[0])
+    if odd := [
+        s for s, p in zip(sheet.text("sample"), lists, strict=True) if ("time" in p) != timed
+    ]:
+        raise InputError(
+            f"The peak lists of {listing(odd)} have {'no ' if timed else ''}retention times, "
+            f"unlike {'those of training' if axes else 'the first'}. Export all in one way."
+        )
+    notes, reference = [], axes.reference_peaks if axes else None
+    if not timed:
+        reference = reference or reference_of(lists)
+        matcher = replace(matcher, reference=reference)
+        lists, notes = [matcher.warped(peaks) for peaks in lists], [matcher.note()]
     places = axes.frame.dropna() if axes else matcher.consensus(lists)
     areas = [matcher.areas(peaks, places) for peaks in lists]
-    return Table(pd.DataFrame(areas, sheet.text("sample"), places.index), places)
+    table = Table(pd.DataFrame(areas, sheet.text("sample"), places.index), places, notes)
+    found = TableMeasurements(**table_fields(table, sheet, settings, axes))
+    return replace(found, axes=replace(found.axes, reference_peaks=reference))
 
 
 def _check_same_features(table: Table, axes: TableAxes, path: Path) -> None:
@@ -210,4 +235,5 @@ def table_fields(
         "kind": "a table of features",
         "source": settings.table or sheet.path,
         "absent": ~pd.Index(axes.names).isin(table.values.columns),
+        "unnamed": () if settings.trust_order else table.positional,
     }

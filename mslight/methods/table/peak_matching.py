@@ -10,26 +10,58 @@ import pandas as pd
 from mslight.errors import InputError
 from mslight.io.peak_list import read_peak_list
 from mslight.methods.matching import nearest_values, shared_places
+from mslight.methods.warping import ReferencePeaks, landmarks
 
 STANDARD_REACH = 4  # tolerances within which the internal standard is sought
+MZ_TOLERANCE = 0.08  # Da, for lists with times
+
+
+def _landmarks(peaks: pd.DataFrame) -> np.ndarray:
+    return landmarks(peaks["mz"].to_numpy(), peaks["area"].fillna(0).to_numpy())
+
+
+def reference_of(lists: Sequence[pd.DataFrame]) -> ReferencePeaks:
+    return ReferencePeaks.fit([_landmarks(peaks) for peaks in lists])
 
 
 @dataclass
 class PeakMatcher:
-    mz_tolerance: float  # Da
+    """Matches by m/z and time. Lists without times, as from MALDI, are warped to `reference`."""
+
+    mz_tolerance: float | None  # Da
     time_tolerance: float  # minutes
     standard: Sequence[float] | None  # the internal standard's true (m/z, time)
+    reference: ReferencePeaks | None = None
 
     def _points(self, peaks: pd.DataFrame) -> np.ndarray:
-        return peaks[["mz", "time"]].to_numpy() / [self.mz_tolerance, self.time_tolerance]
+        if self.reference and self.mz_tolerance is None:
+            return np.log(peaks[["mz"]].to_numpy()) / self.reference.tolerance
+        places = peaks.filter(["mz", "time"]).to_numpy()
+        return places / [self.mz_tolerance or MZ_TOLERANCE, self.time_tolerance][: places.shape[1]]
+
+    def warped(self, peaks: pd.DataFrame) -> pd.DataFrame:
+        assert self.reference is not None
+        drift = self.reference.drift(_landmarks(peaks))
+        return peaks.assign(mz=drift.removed(peaks["mz"].to_numpy()))
+
+    def note(self) -> str:
+        assert self.reference is not None
+        judged = f"{self.reference.tolerance * 1e6:.0f} ppm (data.mz_tolerance sets it, in Da)"
+        return (
+            f"The peak lists have no times. Each was warped to the {len(self.reference.mz)} strong "
+            "peaks that half of the cohort has, and matched within "
+            f"{f'{self.mz_tolerance} Da' if self.mz_tolerance else judged}."
+        )
 
     def read(self, path: Path) -> pd.DataFrame:
         """A peak list, its times shifted and its m/z scaled onto the internal standard."""
         peaks = read_peak_list(path)
         if self.standard is None:
             return peaks
+        if "time" not in peaks:
+            raise InputError(f"{path} has no times, and is warped without data.standard. Drop it.")
         mz, time = self.standard
-        offsets = self._points(peaks) - [mz / self.mz_tolerance, time / self.time_tolerance]
+        offsets = self._points(peaks) - self._points(pd.DataFrame({"mz": [mz], "time": [time]}))
         near = peaks[np.abs(offsets).max(axis=1) <= STANDARD_REACH].dropna(subset="area")
         if near.empty:
             raise InputError(
@@ -43,13 +75,17 @@ class PeakMatcher:
 
     def consensus(self, lists: Sequence[pd.DataFrame]) -> pd.DataFrame:
         """Places (mz, time) where two or more samples have a peak."""
-        peaks = pd.concat(lists, keys=range(len(lists))).sort_values(["mz", "time"])
+        peaks = pd.concat(lists, keys=range(len(lists)))
+        peaks = peaks.sort_values(place := list(peaks.filter(["mz", "time"])))
         sample = peaks.index.get_level_values(0).to_numpy()
         axis = shared_places(peaks.drop(columns="area"), self._points(peaks), sample)
-        axis = axis.sort_values(["time", "mz"])
+        axis = axis.sort_values(place[::-1])
         if axis.empty:
             raise InputError("The peak lists share no peak. Check their units and the tolerances.")
-        return axis.set_axis([f"mz{p.mz:.4f}_t{p.time:.3f}" for p in axis.itertuples()])
+        names = axis["mz"].map("mz{:.4f}".format)
+        if "time" in axis:
+            names += axis["time"].map("_t{:.3f}".format)
+        return axis.set_axis(list(names))
 
     def areas(self, peaks: pd.DataFrame, axis: pd.DataFrame) -> np.ndarray:
         """For each place on the axis, the area of the sample's nearest peak; NaN if none."""

@@ -9,6 +9,7 @@ from mslight.cohort import Cohort, is_study
 from mslight.errors import InputError, listing
 from mslight.methods.base import Prepared, Preprocessing
 from mslight.methods.table.measure import TableMeasurements, TableSettings, unlike_training
+from mslight.methods.table.order import check_order
 from mslight.transforms import filters
 from mslight.transforms.intensities import LARGEST_LOG, Logarithm, Normalizer, blurred, median
 from mslight.transforms.scaling import Scaling
@@ -96,7 +97,7 @@ class TablePreprocessing(Preprocessing):
         return AsMeasured(**vars(prepared), shown=shown)
 
     def check(self, measured: TableMeasurements) -> None:
-        """Refuse new samples that lack a required feature, or are on another scale."""
+        """Refuse new samples that lack a required feature, or have another scale or order."""
         values, scale = measured.intensities, self.logarithm.scale
         absent = np.array(measured.axes.names, object)[measured.absent]
         if len(lost := absent[np.isin(absent, self.required)]):
@@ -109,6 +110,7 @@ class TablePreprocessing(Preprocessing):
         huge = np.nanmedian(self.normalizer.fill) > np.log2(LARGEST_LOG)
         if scale == "linear" and huge and Logarithm.fit(values, None).scale == "log":
             raise unlike_training(measured.source, "its values are logged")
+        check_order(measured, self, np.isfinite(self.scaling.scale))
 
 
 def _joined(
