@@ -1,5 +1,6 @@
 """`mslight-prepare`: what the network would see, with pictures; or a first sheet for a table."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -63,4 +64,7 @@ def _prepare(config: dict[str, Any]) -> None:
 
 
 def main() -> None:
+    keys = {word.partition("=")[0] for word in sys.argv[1:]}
+    if "data.table" in keys and "experiment" not in keys:
+        sys.argv.insert(1, "~experiment")  # A table alone needs none, and the default is the demo.
     app.run_app(_prepare, app.CONF, "train")

@@ -1,7 +1,7 @@
 """Per-sample peak lists to one table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,8 @@ from mslight.methods.warping import ReferencePeaks, landmarks
 
 STANDARD_REACH = 4  # tolerances within which the internal standard is sought
 MZ_TOLERANCE = 0.08  # Da, for lists with times
+CLOSE = 0.02  # quantile of the gaps between the peaks of one list
+WIDENING = 10  # at most, of the tolerance that strong peaks need
 
 
 def _landmarks(peaks: pd.DataFrame) -> np.ndarray:
@@ -21,7 +23,12 @@ def _landmarks(peaks: pd.DataFrame) -> np.ndarray:
 
 
 def reference_of(lists: Sequence[pd.DataFrame]) -> ReferencePeaks:
-    return ReferencePeaks.fit([_landmarks(peaks) for peaks in lists])
+    """Weak peaks stray furthest, so the tolerance widens as far as close neighbours allow."""
+    found = ReferencePeaks.fit([_landmarks(peaks) for peaks in lists])
+    gaps = np.concatenate([np.diff(np.log(np.unique(peaks["mz"]))) for peaks in lists])
+    allowed = np.quantile(gaps, CLOSE) / 3 if len(gaps) else found.reach
+    widest = min(WIDENING * found.tolerance, found.reach)
+    return replace(found, tolerance=float(np.clip(allowed, found.tolerance, widest)))
 
 
 @dataclass
