@@ -38,7 +38,7 @@ def _check_sheet(data: dict[str, Any], training: bool) -> None:
         sheet = read_sheet(str(data["samples"]), data.get("columns"))
     if sheet.has("order"):
         sheet.numbers("order")
-    if training:
+    if training and not sheet.has("regions"):  # whose files hold the labels
         choose_target(
             sheet, checked("data.classes", data.get("classes"), list | None), data.get("positive")
         )

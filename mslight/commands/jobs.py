@@ -12,6 +12,7 @@ from mslight.quiet import quiet
 from mslight.report.dashboards import log_epoch, log_results, open_dashboard
 from mslight.report.page import write_report
 from mslight.report.terminal import show_prediction, show_results
+from mslight.study.maps import locate, write_maps
 from mslight.study.output import FINISHED, RESULTS, claim, publish
 from mslight.study.predict import predict_cohort
 from mslight.study.saved import load_model
@@ -24,9 +25,10 @@ def train(config: dict[str, Any], sweep: Path | None) -> None:
     make_logger = (
         build(config["logger"], _partial_=True) if first and config.get("logger") else None
     )
+    written = RESULTS + recipe.data.Presentation.map_files
     with (
         quiet(),
-        claim(recipe.output, RESULTS) if first else nullcontext(),
+        claim(recipe.output, written) if first else nullcontext(),
         open_dashboard(make_logger, config, sweep) as logger,
     ):
         study = Study(recipe, partial(log_epoch, logger))
@@ -53,6 +55,10 @@ def predict(config: dict[str, Any]) -> None:
         with publish(output) as folder:
             prediction.write(folder)
             data.presentation.export_calls(folder, prediction.calls)
+            located = [locate(model.estimator, data)]
+            prediction.notes.extend(
+                write_maps(folder, data, prediction.calls, located, prediction.results)
+            )
             if prediction.results:
                 write_report(prediction.results, folder)
             write_json(prediction.metrics(), folder / FINISHED)

@@ -71,6 +71,10 @@ class CohortDataModule(LightningDataModule):
         given = checked_arguments(self.Settings, {"samples": samples, **settings}, "data")
         self.settings = self.Settings(**given)
 
+    def list_samples(self, sheet: Sheet, context: Context) -> Sheet:
+        """A row per sample, where a row of the user's stands for several with their own labels."""
+        return sheet
+
     def measure(self, sheet: Sheet, context: Context) -> Measurements:
         """Read the sheet's files, through the cache if that is slow. Labels play no part."""
         raise NotImplementedError
@@ -78,7 +82,7 @@ class CohortDataModule(LightningDataModule):
     def read(self, context: Context | None = None) -> Cohort:
         """The cohort. Only training needs labels and patients."""
         settings, context, notes = self.settings, context or Context(), []
-        sheet = read_sheet(settings.samples, settings.columns)
+        sheet = self.list_samples(read_sheet(settings.samples, settings.columns), context)
         if context.purpose == "train":
             context = replace(
                 context, target=choose_target(sheet, settings.classes, settings.positive)

@@ -27,6 +27,10 @@ class Estimator:
         """Probabilities (row, class)."""
         raise NotImplementedError
 
+    def predict_parts(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
+        """Probabilities (row, ..., class) for each place in the inputs, if it has any."""
+        return None
+
     def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
         """Once fitted: probabilities for the training part, each from an inner fold."""
         raise NotImplementedError

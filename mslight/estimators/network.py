@@ -65,6 +65,13 @@ class Network(Estimator):
     def predict(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
         return self.model.probabilities(self._logits(data, rows))
 
+    @torch.no_grad()
+    def predict_parts(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
+        if not hasattr(self.model, "parts"):
+            return None
+        logits = self.model.to(data.device).parts(torch.tensor(inputs, device=data.device))
+        return logits.softmax(-1).cpu().numpy()
+
     def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
         rows, cohort = data.fold.training, data.cohort
         found = np.full((len(rows), self.model.n_classes), 1 / self.model.n_classes)

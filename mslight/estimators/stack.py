@@ -62,6 +62,10 @@ class Stack(Estimator):
     def predict(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
         return self.combine({name: each.predict(data, rows) for name, each in self.members.items()})
 
+    def predict_parts(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
+        found = (member.predict_parts(data, inputs) for member in self.members.values())
+        return next((parts for parts in found if parts is not None), None)
+
     def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
         return self.combine(self.inner)
 

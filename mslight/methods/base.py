@@ -145,12 +145,29 @@ class Preprocessing:
 
 
 @dataclass(frozen=True)
+class Maps:
+    """What `Presentation.export_maps` adds to the report.
+
+    Args:
+        pictures: A few of the maps.
+        notes: For the terminal and the report.
+        pixels: `sample, p_<class>...` for pixels that bear their sample's label. They are scored.
+    """
+
+    pictures: list[Picture] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    pixels: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
 class Presentation:
     """A method's words, pictures and files, once it is fitted to the whole cohort.
 
     Args:
         settings, measured, preprocessing, prepared: The method's own kind of each.
     """
+
+    map_files: ClassVar[tuple[str, ...]] = ()  # what `export_maps` writes
 
     settings: Any
     measured: Any
@@ -189,3 +206,16 @@ class Presentation:
 
     def export_calls(self, folder: Path, calls: pd.DataFrame) -> None:
         """Write what belongs beside `mslight-predict`'s calls, such as where samples were found."""
+
+    def locate(self, rows: np.ndarray, predict_parts: Callable[..., Any]) -> dict[str, Any]:
+        """What `export_maps` needs of a model that never saw `rows`: JSON types or arrays, by name.
+
+        `predict_parts` is the estimator's, and takes inputs.
+        """
+        return {}
+
+    def export_maps(
+        self, folder: Path, calls: pd.DataFrame, located: dict[str, Any], classes: list[str]
+    ) -> Maps:
+        """Show where the calls lie: held-out ones after training, or those of new samples."""
+        return Maps()

@@ -17,6 +17,7 @@ from mslight.evaluate.metrics import auc, call_columns
 from mslight.evaluate.results import ALONE, DIRECT, NETWORK, TOP_TEN
 from mslight.evaluate.shift import distance
 from mslight.evaluate.splits import Fold
+from mslight.study.maps import locate
 from mslight.study.recipe import Recipe
 from mslight.targets import balanced_weights
 
@@ -34,6 +35,7 @@ def network_fold(
     return {
         "probabilities": probabilities,
         "calls": {NETWORK: model.calls(data, fold.test)},
+        "located": locate(model, data) if recipe.save == NETWORK else {},
         "curves": network.curves,
         "description": model.describe(),
         "shares": model.shares if isinstance(model, Stack) else {},

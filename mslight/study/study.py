@@ -24,6 +24,7 @@ from mslight.progress import rank, say, track
 from mslight.study import folds, processes
 from mslight.study.description import describe_importance, describe_methods
 from mslight.study.inputs import input_paths
+from mslight.study.maps import write_maps
 from mslight.study.output import Progress, own_folder
 from mslight.study.permutation import permuted_auc
 from mslight.study.recipe import Recipe
@@ -211,6 +212,10 @@ class Study:
         write_csv(results.predictions, folder / "predictions.csv")
         write_csv(folds.split_rows(self.cohort, self.splits.folds), folder / "splits.csv")
         write_csv(results.importance.assign(**marked), folder / "importance.csv")
+        located = [fold["located"] for fold in self.networks]
+        for note in write_maps(folder, self.whole, results.samples[results.lead], located, results):
+            results.notes.append(note)
+            say(note)
         write_record(self.recipe.config, self.checksums, folder)
         prepared, rows = self.whole.prepared, self.cohort.labelled
         profile = TrainingProfile.fit(

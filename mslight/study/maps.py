@@ -1,0 +1,44 @@
+"""Where in each sample a call comes from, for the methods that can show it."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mslight.datamodules.base import CohortDataModule
+from mslight.estimators.base import Estimator
+from mslight.evaluate.results import Results
+
+
+def locate(model: Estimator, data: CohortDataModule) -> dict[str, Any]:
+    """What the method keeps of a fitted model's view of the fold's test rows."""
+    return data.presentation.locate(data.fold.test, partial(model.predict_parts, data))
+
+
+def write_maps(
+    folder: Path,
+    data: CohortDataModule,
+    calls: pd.DataFrame,
+    located: list[dict[str, Any]],
+    results: Results | None,
+) -> list[str]:
+    """Write the maps, add their pictures and scores to `results`, and give the notes.
+
+    A sample that several folds tested is shown as the first of them saw it.
+    """
+    first = {name: found for fold in reversed(located) for name, found in fold.items()}
+    calls, classes = calls.drop_duplicates("sample"), data.cohort.target.names
+    maps = data.presentation.export_maps(folder, calls, first, classes)
+    if results is None:
+        return maps.notes
+    results.inputs = [*results.inputs, *maps.pictures]
+    if maps.pixels is None:
+        return maps.notes
+    tested = results.samples[results.lead].drop_duplicates("sample")
+    pixels = tested[["sample", "repeat", "fold", "group", "label"]].merge(maps.pixels, on="sample")
+    scorer = results.scorer(pixels, by_patient=False)
+    results.extras["per_pixel"] = scorer.summary()
+    auc = scorer.design.interval(scorer.headline)
+    score = f"AUC per pixel: {auc.value:.2f} (95% interval {auc.low:.2f} to {auc.high:.2f})."
+    return [*maps.notes, score]
