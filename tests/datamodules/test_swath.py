@@ -1,8 +1,10 @@
 """From simulated raw runs to scores, a saved model and new calls."""
 
+import gzip
 import os
 import shutil
 import socket
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,6 +19,7 @@ import mslight
 from mslight import InputError
 from mslight.cache import Cache
 from mslight.datamodules.swath import SwathDataModule
+from mslight.methods.base import Context
 from mslight.methods.swath import cached
 from mslight.methods.swath.simulate import count_planted, simulate_swath
 from mslight.networks.encoder import FrozenEncoder
@@ -161,7 +164,7 @@ def test_bad_runs_are_all_listed_once_the_others_are_cached(few, tmp_path, fresh
     with pytest.raises(InputError, match="2 of 4 files") as error:
         data_module(sheet_of(files, tmp_path), keep_images=False).read()
     assert "cut.mzML" in str(error.value) and "text.mzML" in str(error.value)
-    kinds = sorted(entry.parent.name for entry in fresh_cache.glob("*/*.npz"))
+    kinds = sorted(entry.parent.name for entry in fresh_cache.glob("run-v*/*.npz"))
     assert kinds == ["run-vectors"] * 2 + ["run-views"] * 2
 
 
@@ -187,7 +190,7 @@ def test_disk_space_is_checked_first(few, tmp_path, fresh_cache, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1_000_000))
     with pytest.raises(InputError, match="keep_images=false"):
         data_module(sheet_of(few, tmp_path)).read()
-    assert not list(fresh_cache.glob("*/*.npz"))
+    assert not list(fresh_cache.glob("run-[iv]*/*.npz"))
 
 
 def test_prepare_draws_every_run_without_labels(few, run, fitted, tmp_path):
@@ -198,3 +201,29 @@ def test_prepare_draws_every_run_without_labels(few, run, fitted, tmp_path):
         True
     ] * 2
     assert list(pd.read_csv(tmp_path / "channels.csv")["centre"]) == [0, 412.5, 437.5]
+
+
+def test_the_range_comes_from_the_cohort_and_a_loss_is_said(few, tmp_path):
+    sheet = sheet_of(few, tmp_path)
+    whole = data_module(sheet).read(Context("prepare")).measured
+    assert whole.axes.runs.mz_range == [100, 1800]  # that of the simulated noise
+    assert not any("Left out" in note for note in whole.notes)
+    (note,) = data_module(sheet, mz_range=(100, 800)).read(Context("prepare")).measured.notes
+    assert note.startswith("Every run, as in simulated_001: Left out") and "above" in note
+
+
+def test_vendor_runs_are_taken_and_keep_to_their_own_peaks(shared, tmp_path):
+    with tarfile.open(shared / "vendor/diaPASEF.d.tar.gz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    folder = next(tmp_path.rglob("*.d"))
+    assert data_module(sheet_of([f"{folder}/"], tmp_path)).read(Context("prepare")).measured.axes
+    trained = data_module(sheet_of([shared / "vendor/really_small.raw"], tmp_path))
+    axes = trained.read(Context("predict")).measured.axes
+    twin = gzip.decompress((shared / "vendor/really_small.mzml.gz").read_bytes()).decode("latin1")
+    picker = '<userParam name="local maximum peak picker"/></processingMethod>'
+    for name, text in {"same": twin, "other": twin.replace("</processingMethod>", picker)}.items():
+        (tmp_path / f"{name}.mzML").write_text(text, "latin1")
+    new = Context("predict", axes=axes)
+    data_module(sheet_of([tmp_path / "same.mzML"], tmp_path)).read(new)
+    with pytest.raises(InputError, match="other.mzML has peaks after"):
+        data_module(sheet_of([tmp_path / "other.mzML"], tmp_path)).read(new)

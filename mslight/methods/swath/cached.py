@@ -22,7 +22,7 @@ from mslight.methods.swath.peaks import find_peaks, peak_areas
 from mslight.methods.swath.views import PROFILE_CELLS, STEPS, profile_of, read_views
 from mslight.progress import map_files, track
 
-VERSION = 1  # raise it when the numbers in a cache entry would change
+VERSION = 2  # raise it when the numbers in a cache entry would change
 SMALL_COHORT = 2e9  # bytes of images, up to which they are kept unasked
 WORKING_MEMORY = 4e9  # bytes of images being made at once
 PROFILE = ("profile", "top")  # the views that make a profile

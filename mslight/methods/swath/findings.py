@@ -1,6 +1,7 @@
 """What a user is told about a cohort's runs and its important peaks."""
 
-from collections import Counter
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,13 +20,15 @@ def run_notes(
     samples: np.ndarray, runs: Sequence[RunSummary], time_range: Sequence[float] | None
 ) -> list[str]:
     """What was left out, and which runs are far from the length of `time_range` or of the rest."""
-    counts = Counter(note for run in runs for note in run.notes)
+    kinds: dict[str, dict[str, str]] = defaultdict(dict)  # notes that differ only in numbers
+    for sample, run in zip(samples, runs, strict=True):
+        for note in run.notes:
+            kinds[re.sub(r"\d[\d.,]*", "", note)][sample] = note
     notes = []
-    for note, count in counts.most_common(3):
-        named = samples[[note in run.notes for run in runs]]
-        notes.append(f"{'Every run' if count == len(runs) else listing(named, 3)}: {note}")
-    if len(counts) > 3:
-        notes.append("Other runs have like notes; mslight-prepare lists them in runs.csv.")
+    for found in kinds.values():
+        first, note = next(iter(found.items()))
+        named = "Every run" if len(found) == len(runs) else listing(found, 3)
+        notes.append(f"{named}{f', as in {first}' if len(set(found.values())) > 1 else ''}: {note}")
     lengths = np.array([np.ptp(run.time_range) for run in runs])
     usual = np.ptp(time_range) if time_range else np.median(lengths)
     if (odd := abs(lengths - usual) > 0.2 * usual).any():

@@ -1,6 +1,6 @@
 """From a sheet of raw runs to aligned peak areas, with each run's images in the cache."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -11,10 +11,17 @@ from mslight.cache import Arrays
 from mslight.cohort import Measurements, is_study
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
-from mslight.methods.swath.axes import RunAxes, check_alike, typical_run, usual_scheme
+from mslight.methods.swath.axes import (
+    RunAxes,
+    check_alike,
+    cohort_processing,
+    typical_run,
+    usual_scheme,
+)
 from mslight.methods.swath.cached import PROFILE, CachedRuns, Encoder
 from mslight.methods.swath.findings import run_notes
 from mslight.methods.swath.images import check_image_settings
+from mslight.methods.swath.mz_range import cohort_mz_range
 from mslight.methods.swath.views import RunSummary
 from mslight.methods.table.measure import (
     ExportSettings,
@@ -56,7 +63,7 @@ class SwathSettings(ExportSettings, EncoderSettings):
 
     Args:
         size: Pixels a side, or [times, mz].
-        mz_range: Peaks outside it are dropped.
+        mz_range: Peaks outside it are dropped. By default, where the cohort has its signal.
         reduce: A bin's summed intensity over the scans in its row (`mean`), or the plain sum.
         levels: MS1 and every window, or MS1 alone.
         scale: What the encoder sees: a log scale with its own normalisation, or raw intensities.
@@ -69,7 +76,7 @@ class SwathSettings(ExportSettings, EncoderSettings):
     training_only = (*ExportSettings.training_only, "jobs", "keep_images")
 
     size: int | tuple[int, int] = 512
-    mz_range: tuple[float, float] = (0, 2000)
+    mz_range: tuple[float, float] | None = None
     reduce: Literal["mean", "sum"] = "mean"
     levels: Literal["all", "ms1"] = "all"
     scale: Literal["log", "raw"] = "log"
@@ -87,11 +94,13 @@ class SwathAxes:
         runs: The windows, the time axis and the peaks.
         reference: The mean run's profile, if runs are aligned to it.
         encoder: The frozen encoder's weights.
+        processing: How the training runs' peaks came to be, which new runs must match.
     """
 
     runs: RunAxes
     reference: dict[str, np.ndarray] | None
     encoder: dict[str, np.ndarray]
+    processing: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,14 +140,14 @@ def measure_runs(
 ) -> Runs:
     sheet, saved = context.needed(sheet), context.axes
     proteins = _proteins(sheet, settings) if settings.table and context.purpose == "train" else None
-    mz_range = [float(mz) for mz in settings.mz_range]
+    mz_range = saved.runs.mz_range if saved else _mz_range(sheet, settings)
     shape = check_image_settings(settings.size, mz_range, settings.reduce, settings.levels)
     imaging = {"size": shape, "mz_range": mz_range, "reduce": settings.reduce}
     cached = CachedRuns(sheet.files(), imaging | {"levels": settings.levels})
     cached.read(encoder, settings.keep_images, settings.jobs)
     summaries = [RunSummary.of(cached.views(row, "summary")) for row in range(len(sheet))]
     scheme = (saved.runs.channels, saved.runs.modes) if saved else usual_scheme(summaries)
-    check_alike(cached.files, summaries, scheme, saved is not None)
+    check_alike(cached.files, summaries, scheme, bool(saved), saved.processing if saved else ())
     notes = run_notes(sheet.text("sample"), summaries, saved.runs.time_range if saved else None)
     if saved:
         axes, typical, found = saved, 0, cached.measure_peaks(saved.reference, saved.runs.peaks)
@@ -159,6 +168,13 @@ def measure_runs(
         proteins=proteins,
         encoder=encoder,
     )
+
+
+def _mz_range(sheet: Sheet, settings: SwathSettings) -> list[float]:
+    study = sheet.where(is_study(sheet) | ~is_study(sheet).any())
+    # If no run can be read, any range will do: they are refused as they are read.
+    found = settings.mz_range or cohort_mz_range(study.files(), settings.levels) or (0, 2000)
+    return [float(mz) for mz in found]
 
 
 def _proteins(sheet: Sheet, settings: SwathSettings) -> TableMeasurements:
@@ -187,4 +203,4 @@ def _fix_axes(
         peaks=found["peaks"],
     )
     reference = {name: np.asarray(found[name]) for name in PROFILE} if settings.align else None
-    return SwathAxes(runs, reference, {}), row, found
+    return SwathAxes(runs, reference, {}, cohort_processing(summaries)), row, found
