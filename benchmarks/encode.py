@@ -14,12 +14,12 @@ from functools import partial
 import numpy as np
 import torch
 
-from mslight.models.backbones import load_backbone
-from mslight.models.encoder import FrozenEncoder
+from mslight.networks.backbones import load_backbone
+from mslight.networks.encoder import FrozenEncoder
 
 
 @torch.inference_mode()
-def plain(network, batch_size, images, device):
+def plain(network, batch_size, device, images):
     mean, std = (
         torch.tensor(network.pretrained_cfg[key], device=device).view(3, 1, 1)
         for key in ("mean", "std")
@@ -38,20 +38,20 @@ def main() -> None:
     args = parser.parse_args()
     on_cpu = args.device.type == "cpu"
     build = partial(FrozenEncoder, args.encoder, not args.untrained, None, grid=(4, 16), stage=2)
-    ours = {p: build(pooling=p, pixels=None, normalize=True) for p in ("global", "grid")}
+    ours = {p: build(pooling=p, pixels=None, normalize=True, device=args.device) for p in ("global", "grid")}
     network = load_backbone(args.encoder, pretrained=False).eval()
     network.load_state_dict(ours["global"].network.state_dict())
     network.to(args.device)
     side, sizes = ours["global"].pixels, (1, 4, 16) if on_cpu else (16, 101)
     images = np.random.default_rng(0).random((16 if on_cpu else 101, side, side), np.float32)
-    readers = {f"timm, batches of {size}": partial(plain, network, size) for size in sizes}
+    readers = {f"timm, batches of {size}": partial(plain, network, size, args.device) for size in sizes}
     readers |= {f"mslight, {pooling}": encoder for pooling, encoder in ours.items()}
 
     seconds, vectors = dict.fromkeys(readers, np.inf), {}
     for _ in range(args.turns):
         for name, read in readers.items():
             start = time.perf_counter()
-            vectors[name] = read(images, args.device)
+            vectors[name] = read(images)
             seconds[name] = min(seconds[name], time.perf_counter() - start)
     peer = min((name for name in readers if name.startswith("timm")), key=seconds.get)
     print(f"{args.encoder} on {args.device}, {torch.get_num_threads()} threads")

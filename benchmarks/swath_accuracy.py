@@ -23,13 +23,18 @@ SIMULATION = {"patients": 60, "peptides": 3000, "fold_change": 1.6}
 SHIFTS = {"small_shifts": 10.0, "large_shifts": 90.0}  # seconds; a peak's deviation is 12
 RECIPES = {
     "swath": ["experiment=swath", "baselines=[coarse_image,logistic,forest]"],
+    "no_skip": ["experiment=swath", "model.skip=false", "model.direct=null", "baselines=[]"],
+    "finetuned": ["experiment=swath", "model.finetune=2", "model.direct=null", "baselines=[]"],
     "ms1": ["experiment=swath", "data.levels=ms1", "baselines=[]"],
     "published": ["experiment=swath_paper", "cv=kfold", "baselines=[encoder_logistic]"],
 }
 # The row's name for each (recipe, model).
 SHOWN = {
     ("swath", "network"): "swath",
-    ("swath", "network_direct_only"): "swath without its encoder",
+    ("swath", "network_alone"): "its network alone",
+    ("swath", "network_direct_only"): "its ridge regressions alone",
+    ("no_skip", "network"): "the network without the peaks",
+    ("finetuned", "network"): "the network alone, fine-tuned",
     ("swath", "coarse_image"): "logistic, coarse image",
     ("swath", "logistic"): "logistic, aligned peaks",
     ("swath", "forest"): "forest, aligned peaks",

@@ -14,3 +14,5 @@ pooling: ${model.pooling}
 grid: ${model.grid}
 stage: ${model.stage}
 pixels: ${model.pixels}
+skip: ${oc.select:model.skip,false}
+finetune: ${oc.select:model.finetune,null}

@@ -20,7 +20,8 @@ encoder_forest:
   grid: {n_estimators: [100, 500]}
 encoder_xgboost:
   <<: *head
-  estimator: ${..xgboost.estimator}
+  estimator: {_target_: xgboost.XGBClassifier, max_depth: 3, learning_rate: 0.1, colsample_bytree: 0.3,
+              max_bin: 32}
   grid: {n_estimators: [100, 500]}
 
 # These run whenever data.table is given.

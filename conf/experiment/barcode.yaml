@@ -1,6 +1,13 @@
 # @package _global_
-# Recommended for peak tables.
+# A table, drawn as barcodes.
 defaults:
   - override /data: barcode
   - override /model: barcode_grid
+  - override /scheduler: cosine
   - override /simulation: barcode
+
+data:
+  batch_size: 64
+trainer:
+  max_epochs: 50
+val_size: 0 # each member leaves out its own patients

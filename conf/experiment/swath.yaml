@@ -1,10 +1,13 @@
 # @package _global_
-# Recommended for raw runs: aligned peaks in the direct path, and the encoder for what they miss.
+# Recommended for raw runs: the aligned peaks, and the encoder for what they miss.
 defaults:
   - override /data: swath
-  - override /model: encoder_head
+  - override /model: swath_ensemble
+  - override /scheduler: cosine
   - override /simulation: swath
 
-model:
-  direct: linear
+trainer:
+  max_epochs: 30
+  limit_train_batches: 30 # keeps a large cohort's epochs short
+val_size: 0 # each member leaves out its own patients
 baselines: [coarse_image, logistic, forest, encoder_logistic]

@@ -1,8 +1,9 @@
-# The direct path, and a frozen ResNet read early on a grid, which keeps each peak's position.
-defaults: [alexnet, _self_]
-backbone: resnet18
-size: 224
-grid: 14
-dropout: 0.5
+# Small perceptrons on the cells, and on a frozen ResNet read early on a grid.
+defaults:
+  - ensemble
+  - /_defaults/WideEnsemble@_here_
+  - /_defaults/BarcodeEnsemble@_here_
+  - _self_
+_target_: mslight.models.barcode.BarcodeEnsemble
+hidden: [8]
 direct: linear
-lr: 0.00002

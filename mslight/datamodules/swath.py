@@ -1,5 +1,7 @@
 """Raw LC-MS runs. The frozen encoder runs once for each run, as the cache is filled."""
 
+from typing import Any
+
 from mslight.datamodules.base import CohortDataModule
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
@@ -10,7 +12,7 @@ from mslight.networks.encoder import FrozenEncoder
 
 
 class SwathDataModule(CohortDataModule):
-    """Serves each run's vectors (channel, width). `SwathSettings` explains the arguments."""
+    """Serves each run's vectors (channel, width), or as `SwathSettings` says."""
 
     Settings = SwathSettings
     Axes = SwathAxes
@@ -35,3 +37,11 @@ class SwathDataModule(CohortDataModule):
             if saved:
                 encoder.restore(saved.encoder)
         return measure_runs(sheet, settings, context, encoder)
+
+    @property
+    def shapes(self) -> dict[str, Any]:
+        if not self.settings.skip:
+            return super().shapes
+        prepared: Any = self.prepared
+        run_shape = prepared.for_encoder(self.cohort.study[:1]).shape[1:]
+        return super().shapes | {"run_shape": list(run_shape)}

@@ -23,6 +23,7 @@ class BarcodeNet(Classifier):
             position says which peak it is.
         stage: That early stage.
         dropout: Before the new layer.
+        backbone_dropout: Keep the dropout in a frozen AlexNet's dense layers on, as published.
         options: Those of `Classifier`.
     """
 
@@ -40,14 +41,17 @@ class BarcodeNet(Classifier):
         grid: int | None = None,
         stage: int = 2,
         dropout: float = 0.0,
+        backbone_dropout: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self.origin = "pretrained" if pretrained or weights else "randomly initialised"
+        self.pretrained = pretrained or weights is not None
         self.reader = BarcodeReader(backbone, pretrained, weights, frozen, size, grid, stage)
         self.has_frozen_layers = frozen
         with torch.no_grad():
             width = self.reader.eval()(torch.zeros(1, *self.input_shape)).shape[1]
+        drops = backbone_dropout and frozen and backbone == "alexnet" and not grid
+        self.dense = self.reader.split_at_dropout() if drops else nn.Identity()
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("spread", torch.ones(width))
         self.dropout, self.last = nn.Dropout(dropout), nn.Linear(width, self.n_classes)
@@ -57,7 +61,7 @@ class BarcodeNet(Classifier):
         return self.reader(x) if self.has_frozen_layers else x
 
     def head(self, encoded: Tensor) -> Tensor:
-        described = encoded if self.has_frozen_layers else self.reader(encoded)
+        described = self.dense(encoded) if self.has_frozen_layers else self.reader(encoded)
         return self.last(self.dropout((described - self.centre) / self.spread))
 
     @torch.no_grad()
@@ -68,10 +72,4 @@ class BarcodeNet(Classifier):
             self.spread.copy_(encoded.std(dim=0) + 0.1 * encoded.std(dim=0).mean() + 1e-6)
 
     def describe(self) -> str:
-        reader = self.reader
-        state = "frozen" if reader.frozen else "fully trained"
-        pooled = f", read at stage {reader.stage} on a {reader.grid} x {reader.grid} grid"
-        return (
-            f"a {self.origin}, {state} {reader.name} at {reader.size} pixels"
-            f"{pooled if reader.grid else ''}, with a new linear layer"
-        )
+        return f"{self.reader.describe(self.pretrained)}, with a new linear layer"

@@ -57,3 +57,30 @@ class BarcodeReader(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.frozen)  # else BatchNorm would drift
+
+    def describe(self, pretrained: bool) -> str:
+        origin = "pretrained" if pretrained else "randomly initialised"
+        pooled = f", read at stage {self.stage} on a {self.grid} x {self.grid} grid"
+        return (
+            f"a {origin}, {'frozen' if self.frozen else 'fully trained'} {self.name} at "
+            f"{self.size} pixels{pooled if self.grid else ''}"
+        )
+
+    def split_at_dropout(self) -> nn.Module:
+        """Give up AlexNet's dense layers, in which dropout acts, and return them."""
+        dense, self.backbone.classifier = self.backbone.classifier, nn.Identity()
+        return dense
+
+
+class WithCells(nn.Module):
+    """Barcodes to their cells, followed by what `reader` makes of them."""
+
+    def __init__(self, reader: BarcodeReader) -> None:
+        super().__init__()
+        self.reader = reader.eval()
+
+    def forward(self, barcodes: Tensor) -> Tensor:
+        return torch.cat([barcodes.flatten(1), self.reader(barcodes)], dim=1)
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)  # The features were standardised without BatchNorm's drift.

@@ -5,7 +5,7 @@ import shutil
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -54,14 +54,19 @@ class CachedRuns:
         self.files = list(files)
         self.settings: dict[str, Any] = settings | {"version": VERSION}
         self.cache = Cache()
+        self._pixels: dict[str, Any] | None = None
 
     def read(
         self,
         encoder: Encoder | None,
         keep_images: bool | None,
         jobs: int | None,
+        keep_pixels: bool = False,
     ) -> None:
-        """Cache whatever is missing. Worker processes read runs while this one encodes."""
+        """Cache whatever is missing. Worker processes read runs while this one encodes.
+
+        `keep_pixels` keeps the encoder's input too, for fine-tuning.
+        """
         files = list(dict.fromkeys(self.files))
         map_files(check_run_path, files, "Checking runs", jobs=1)
         map_files(self.cache.digest, files, "Checksums", jobs, threads=True)
@@ -71,6 +76,8 @@ class CachedRuns:
         if encoder:
             log = {"log": encoder.normalize}
             self._encoded = kinds["run-vectors"] = self.settings | encoder.settings() | log
+            if keep_pixels:
+                self._pixels = kinds["run-pixels"] = self.settings | {"pixels": encoder.pixels}
         missing = [
             file
             for file in files
@@ -78,9 +85,11 @@ class CachedRuns:
         ]
         if not missing:
             return
-        size = self._channels(missing) * int(np.prod(self.settings["size"])) * 4
+        channels = self._channels(missing)
+        size = channels * int(np.prod(self.settings["size"])) * 4
+        inputs = channels * 2 * self._pixels["pixels"] ** 2 if self._pixels else 0
         keep = size * len(files) <= SMALL_COHORT if keep_images is None else keep_images
-        self._check_space(len(missing), size, keep)
+        self._check_space(len(missing), size, inputs, keep)
         jobs = jobs or int(np.clip(WORKING_MEMORY // (size + 1), 1, min(cpu_count(), 16)))
         # Jobs that share the cache go in different orders, and so share out the work.
         random.SystemRandom().shuffle(missing)
@@ -94,9 +103,9 @@ class CachedRuns:
                 return len(assign_channels(open_run(file), self.settings["levels"] == "all")[0])
         return 1
 
-    def _check_space(self, runs: int, size: int, keep: bool) -> None:
+    def _check_space(self, runs: int, size: int, inputs: int, keep: bool) -> None:
         self.cache.folder.mkdir(parents=True, exist_ok=True)
-        needed = runs * (size * keep + 1.25 * min(size / 4, PROFILE_CELLS))
+        needed = runs * (size * keep + inputs + 1.25 * min(size / 4, PROFILE_CELLS))
         if needed > (free := shutil.disk_usage(self.cache.folder).free):
             remedy = "Set data.keep_images=false, or point" if keep else "Point"
             raise InputError(
@@ -110,14 +119,24 @@ class CachedRuns:
         def read(pixels: int | None = None, log: bool = True) -> Any:
             return pool.submit(read_views, file, self.settings, keep, pixels, log).result()
 
-        def encode(encoder: Encoder) -> Arrays:
-            views, images = read(encoder.pixels, encoder.normalize)
+        @cache
+        def images() -> np.ndarray:
+            assert encoder is not None
+            views, found = read(encoder.pixels, encoder.normalize)
             self.cache.arrays("run-views", [file], self.settings, lambda: views)
+            return found
+
+        def encode(encoder: Encoder) -> Arrays:
+            found = images()
             with encoding:
-                return {"vectors": encoder(images)}
+                return {"vectors": encoder(found)}
 
         if encoder:
             self.cache.arrays("run-vectors", [file], self._encoded, partial(encode, encoder))
+        if self._pixels:
+            self.cache.arrays(
+                "run-pixels", [file], self._pixels, lambda: {"x": images().astype("f2")}
+            )
         self.cache.arrays("run-views", [file], self.settings, lambda: read()[0])
         if keep and not self.cache.path("run-images", [file], self.settings).exists():
             read()
@@ -134,6 +153,10 @@ class CachedRuns:
 
     def vectors(self, row: int) -> np.ndarray:
         return self._load("run-vectors", self._encoded, row, "vectors")["vectors"]
+
+    def pixels(self, row: int) -> np.ndarray:
+        assert self._pixels is not None
+        return self._load("run-pixels", self._pixels, row, "x")["x"].astype(np.float32)
 
     def measure_peaks(self, reference: Arrays | None, peaks: np.ndarray) -> Arrays:
         """Each run's `shifts` against a reference's profile, and its `areas` of `peaks`."""

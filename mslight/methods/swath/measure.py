@@ -9,8 +9,10 @@ from pydantic import PositiveInt
 
 from mslight.cache import Arrays
 from mslight.cohort import Measurements, is_study
+from mslight.errors import InputError
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
+from mslight.methods.swath.alignment import warp
 from mslight.methods.swath.axes import (
     RunAxes,
     check_alike,
@@ -31,6 +33,7 @@ from mslight.methods.table.measure import (
 )
 
 MOST_FOR_TYPICAL = 200  # runs among which the typical one is sought
+MOST_PEAKS, MOST_AREAS = 100_000, 50_000_000  # in a run and in a cohort, which is held in memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +71,9 @@ class SwathSettings(ExportSettings, EncoderSettings):
         levels: MS1 and every window, or MS1 alone.
         scale: What the encoder sees: a log scale with its own normalisation, or raw intensities.
         align: Align retention times before peaks are measured.
-        max_peaks: The strongest are kept.
+        max_peaks: The strongest are kept: 100,000 by default, and fewer beyond 500 runs.
+        skip: Serve the peaks too, before the vectors, in one flat input.
+        finetune: If set, serve the encoder's aligned images in place of its vectors.
         keep_images: In the cache, for other encoders; by default, if they come to under 2 GB.
         jobs: Runs read at once; by default, one per core.
     """
@@ -81,9 +86,15 @@ class SwathSettings(ExportSettings, EncoderSettings):
     levels: Literal["all", "ms1"] = "all"
     scale: Literal["log", "raw"] = "log"
     align: bool = True
-    max_peaks: PositiveInt = 100_000
+    max_peaks: PositiveInt | None = None
+    skip: bool = False
+    finetune: PositiveInt | Literal["all"] | None = None
     keep_images: bool | None = None
     jobs: PositiveInt | None = None
+
+    def __post_init__(self) -> None:
+        if self.finetune and self.scale == "raw":
+            raise InputError("An encoder cannot be trained on raw intensities. Set data.scale=log.")
 
 
 @dataclass(frozen=True)
@@ -114,6 +125,7 @@ class Runs(Measurements):
         typical: The row of the run whose times are used.
         proteins: The study samples' rows of `data.table`, if there is one.
         encoder: What made the vectors; None for `mslight-prepare`.
+        skip, finetuned: What the network takes, as in `SwathSettings`.
     """
 
     may_hold_label: ClassVar[bool] = False  # A peak that parts the classes was measured.
@@ -124,6 +136,8 @@ class Runs(Measurements):
     typical: int
     proteins: TableMeasurements | None
     encoder: Any
+    skip: bool
+    finetuned: bool
 
     def coarse(self, rows: np.ndarray) -> np.ndarray:
         return np.array([self.cached.views(row, "coarse")["coarse"].ravel() for row in rows])
@@ -133,6 +147,13 @@ class Runs(Measurements):
         if self.encoder is None:
             return np.zeros((len(rows), len(self.axes.runs.channels), 0), np.float32)
         return np.array([self.cached.vectors(row) for row in rows])
+
+    def images(self, rows: np.ndarray) -> np.ndarray:
+        """The encoder's input (row, channel, pixels, pixels), aligned in time."""
+        pixels, times = self.encoder.pixels, self.shifts.shape[1]
+        there = (np.arange(pixels) + 0.5) * times / pixels - 0.5
+        shifts = [np.interp(there, range(times), self.shifts[row]) * pixels / times for row in rows]
+        return np.array(list(map(warp, map(self.cached.pixels, rows), shifts)))
 
 
 def measure_runs(
@@ -144,7 +165,7 @@ def measure_runs(
     shape = check_image_settings(settings.size, mz_range, settings.reduce, settings.levels)
     imaging = {"size": shape, "mz_range": mz_range, "reduce": settings.reduce}
     cached = CachedRuns(sheet.files(), imaging | {"levels": settings.levels})
-    cached.read(encoder, settings.keep_images, settings.jobs)
+    cached.read(encoder, settings.keep_images, settings.jobs, bool(settings.finetune))
     summaries = [RunSummary.of(cached.views(row, "summary")) for row in range(len(sheet))]
     scheme = (saved.runs.channels, saved.runs.modes) if saved else usual_scheme(summaries)
     check_alike(cached.files, summaries, scheme, bool(saved), saved.processing if saved else ())
@@ -167,6 +188,8 @@ def measure_runs(
         typical=typical,
         proteins=proteins,
         encoder=encoder,
+        skip=settings.skip,
+        finetuned=bool(settings.finetune and encoder),
     )
 
 
@@ -193,7 +216,8 @@ def _fix_axes(
     row = int(
         some[typical_run(np.array([cached.views(r, "coarse")["coarse"].ravel() for r in some]))]
     )
-    found = cached.fix_peaks(row if settings.align else None, study, settings.max_peaks)
+    most = settings.max_peaks or min(MOST_PEAKS, MOST_AREAS // len(sheet))
+    found = cached.fix_peaks(row if settings.align else None, study, most)
     runs = RunAxes(
         *usual_scheme(summaries),
         time_range=summaries[row].time_range,

@@ -10,6 +10,7 @@ from mslight.cohort import Cohort, is_study
 from mslight.methods.base import Prepared, Preprocessing, View
 from mslight.methods.swath.measure import Runs, SwathSettings
 from mslight.methods.swath.peaks import PeakLevels
+from mslight.methods.swath.views import shrink
 from mslight.methods.table.measure import TableSettings
 from mslight.methods.table.preprocess import TablePreprocessing
 from mslight.transforms.scaling import Moments, Scaling, chunks
@@ -74,15 +75,23 @@ def _fit_proteins(cohort: Cohort, rows: np.ndarray) -> TablePreprocessing:
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedRuns(Prepared):
-    """Inputs are the encoder's vectors (row, channel, width), read from the cache."""
+    """Inputs are the encoder's vectors (row, channel, width) or its images, read from the cache.
+
+    With `skip`, they are flat and follow the `values`.
+    """
 
     inputs_follow_values: ClassVar[bool] = False
 
     runs: Runs
     fitted: SwathPreprocessing
 
+    def for_encoder(self, rows: np.ndarray) -> np.ndarray:
+        runs = self.runs
+        return runs.images(rows) if runs.finetuned else self.fitted.vectors(runs.vectors(rows))
+
     def inputs(self, rows: np.ndarray) -> np.ndarray:
-        return self.fitted.vectors(self.runs.vectors(rows))
+        x = self.for_encoder(rows)
+        return np.hstack([self.values[rows], x.reshape(len(x), -1)]) if self.runs.skip else x
 
     def views(self) -> dict[str, View]:
         runs, fitted = self.runs, self.fitted
@@ -104,8 +113,14 @@ class PreparedRuns(Prepared):
         """A vector speaks for a whole window or grid cell, and so the peaks there share it."""
         axes, grid, shares = self.runs.axes.runs, self.runs.encoder.cells, self.fitted.shares
         cell, cells = axes.cells(*grid), len(axes.channels) * grid[0] * grid[1]
-        by_cell = attribution.reshape(len(attribution), cells, -1).sum(axis=2)
-        return by_cell[:, cell] * shares / np.bincount(cell, shares)[cell]
+        flat, peaks = attribution.reshape(len(attribution), -1), len(cell) if self.runs.skip else 0
+        read = flat[:, peaks:]
+        if self.runs.finetuned:
+            pixels = self.runs.encoder.pixels
+            read = shrink(read.reshape(-1, pixels, pixels), grid) * pixels**2 / np.prod(grid)
+        by_cell = read.reshape(len(flat), cells, -1).sum(axis=2)
+        shared = by_cell[:, cell] * shares / np.bincount(cell, shares)[cell]
+        return shared + flat[:, :peaks] if peaks else shared
 
 
 def _in_chunks(view: Callable[[np.ndarray], np.ndarray]) -> View:

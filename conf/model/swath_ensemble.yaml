@@ -1,0 +1,8 @@
+# Small perceptrons on the aligned peaks, and on the encoder's vectors.
+defaults: [ensemble, /_defaults/WideEnsemble@_here_, _self_]
+_target_: mslight.models.swath.SwathEnsemble
+skip: true # false leaves out the peaks
+finetune: null # train so many of the encoder's last blocks, or all
+hidden: [4]
+powers: [3, 5]
+direct: linear

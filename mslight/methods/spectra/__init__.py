@@ -1,0 +1,1 @@
+"""One spectrum for each sample, as from MALDI-TOF or SELDI."""
