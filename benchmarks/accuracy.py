@@ -10,9 +10,9 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import pandas as pd
+from mslight.evaluate.baselines import GRIDS
 
 import mslight
-from mslight.evaluate.baselines import GRIDS
 
 COHORTS = ("ovarian_glycans", "arcene", "alzheimer_csf", "urine_sex", "lcms_qc")
 # Baselines see the same values under `gel` and `barcode`, so they run once.

@@ -13,7 +13,6 @@ from functools import partial
 
 import numpy as np
 import torch
-
 from mslight.models.backbones import load_backbone
 from mslight.models.encoder import FrozenEncoder
 

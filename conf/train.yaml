@@ -19,11 +19,19 @@ defaults:
 output: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
 seed: 0
 demo: false # run on a simulated cohort
+target: classification # the sheet's label; regression takes its value, survival its time and event
 resume: false # go on from the finished folds in `output`
 
 compile: false # train through torch.compile
 
-stacks:
+stacks: # what model.direct may name
+  full:
+    ridge: ${..linear.ridge}
+    trees:
+      _target_: mslight.estimators.boosted.Boosted
+      settings:
+        {n_estimators: 150, learning_rate: 0.07, max_depth: 3, colsample_bytree: 0.3, subsample: 0.8,
+         max_bin: 48, min_child_weight: 0.5}
   linear:
     ridge: {_target_: mslight.estimators.ridge.Ridge}
   kernel: # the saved model then holds the training samples' values
@@ -33,7 +41,10 @@ val_size: 0.2 # share of a fold's training patients that decide when to stop; 0 
 patience: 8 # epochs without a better validation loss; null trains for all of them
 
 baselines: null # all of `estimators`, or a list such as [logistic,svm]
-save: network # the model that is saved and leads the report; or a baseline's name
+save: network # the model that is saved and leads the report; or panel, or a baseline's name
+
+panel:
+  size: null # also score a formula on so many markers, chosen in each fold; or auto
 
 importance:
   method: integrated_gradients # or sensitivity
@@ -59,9 +70,9 @@ hydra:
   help:
     template: |
       mslight-train validates and saves a classifier. mslight-prepare takes the same keys, and
-      shows what the network would see.
+      shows what the network would see; mslight-pretrain trains it without labels.
 
-        mslight-train experiment=barcode data.samples=samples.csv data.table=peaks.csv output=run1
+        mslight-train experiment=table data.samples=samples.csv data.table=peaks.csv output=run1
         mslight-train experiment=swath data.samples=samples.csv output=run2
         mslight-train experiment=tma data.samples=cores.csv data.peaks=glycans.csv output=run3
         mslight-train experiment=gel demo=true

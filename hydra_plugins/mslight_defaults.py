@@ -14,6 +14,7 @@ import mslight
 
 _SOURCES = ("models/*.py", "methods/base.py", "methods/*/measure.py", "methods/*/study.py",
             "evaluate/splits.py")  # fmt: skip
+_FROM_DATA = ("target", "units")  # a model learns these from `data.shapes`
 
 
 def _defaults(kind: ast.ClassDef) -> dict[str, Any]:
@@ -31,7 +32,7 @@ def _defaults(kind: ast.ClassDef) -> dict[str, Any]:
     for name, value in pairs:
         with suppress(ValueError):
             found[name] = ast.literal_eval(value)
-    return found
+    return {name: value for name, value in found.items() if name not in _FROM_DATA}
 
 
 for _pattern in _SOURCES:

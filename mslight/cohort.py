@@ -9,11 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from mslight.errors import listing
+from mslight.errors import InputError
 from mslight.io.locate import is_number
 from mslight.io.numbers import MISSING
 from mslight.io.sheet import Sheet
-from mslight.targets import Classes, refuse_twins
+from mslight.targets import TARGETS, Classes, Target
+from mslight.targets.classes import refuse_twins
 
 _PADDING = re.compile(r"(?<![\d.])0+(?=\d)|(?<=\d)\.0+$")  # 001 and 1.0
 
@@ -41,6 +42,11 @@ class Measurements:
     notes: list[str] = field(default_factory=list)
     kind: str = "measurements"
 
+    @property
+    def intensities(self) -> np.ndarray:
+        """The leading columns of `table` that the instrument measured."""
+        return self.table
+
     def files(self) -> list[Path]:
         """Those that the sheet names. Their checksums go into config.yaml."""
         return list(dict.fromkeys(self.sheet.files())) if self.sheet.has("file") else []
@@ -52,20 +58,27 @@ class Cohort:
 
     Args:
         measured: What was measured.
-        target: The classes.
-        labels: (row,) class numbers; -1 for a row that is not trained on or scored.
+        target: What is predicted.
+        labels: (row,) each one's class, or stratum; -1 for a row that is not trained on or scored.
         groups: (row,) a number that all rows on one side of a split share: those of a patient,
             and near-identical samples.
+        flow: How many rows the sheet has, and how many of them are set aside for each reason.
     """
 
     measured: Measurements
-    target: Classes
+    target: Target
     labels: np.ndarray
     groups: np.ndarray
+    flow: dict[str, int] = field(default_factory=dict)
 
     @property
     def sheet(self) -> Sheet:
         return self.measured.sheet
+
+    @cached_property
+    def outcomes(self) -> np.ndarray:
+        """By row: the class number, the value, or (time, event)."""
+        return self.target.outcomes(self.sheet, self.labels)
 
     @cached_property
     def study(self) -> np.ndarray:
@@ -78,9 +91,10 @@ class Cohort:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """The labelled rows' `sample, patient, batch, split, label, group`, indexed by row."""
+        """The labelled rows' `sample, patient, batch, split, label, group` and outcome, by row."""
         frame = pd.DataFrame({role: self.sheet.text(role) for role in ("sample", "batch", "split")})
         names = np.array([*self.target.names, ""], object)[self.labels]
+        frame[list(self.target.columns)] = self.outcomes.reshape(len(frame), -1)
         frame = frame.assign(patient=patients(self.sheet), label=names, group=self.groups)
         return frame.iloc[self.labelled]
 
@@ -107,31 +121,29 @@ def _unpadded(ids: pd.Series) -> pd.Series:
     )
 
 
-def choose_target(sheet: Sheet, classes: Any, positive: object) -> Classes:
-    """The classes to train on. Every row of those must have a patient, spelt one way."""
+def choose_target(sheet: Sheet, kind: str, classes: Any, positive: object) -> Target:
+    """What to train on. Every row with an outcome must have a patient, spelt one way."""
     study = sheet.where(is_study(sheet))
-    target = Classes.choose(study, classes, positive)
+    if kind != Classes.kind and (classes or positive is not None):
+        raise InputError(f"data.classes and data.positive do not apply to target={kind}.")
+    target = TARGETS[kind].choose(study, classes, positive)
     labelled = study.where(target.labels(study) >= 0)
     labelled.require("patient")
     ids = labelled.frame["patient"]
     refuse_twins(sheet, ids, ids.str.casefold(), "patients", "")
     # Padded twins of different classes may well be two people. They only share a group.
-    refuse_twins(sheet, ids, _unpadded(ids) + " " + labelled.frame["label"], "patients", "")
+    outcome = labelled.frame[target.columns[0]]
+    refuse_twins(sheet, ids, _unpadded(ids) + " " + outcome, "patients", "")
     return target
 
 
-def left_out(sheet: Sheet, target: Classes) -> list[str]:
-    """Notes on the study's samples that are in no class."""
-    labels = sheet.text("label")[is_study(sheet) & (target.labels(sheet) < 0)]
-    notes = []
-    if unlabelled := (labels == "").sum():
-        notes.append(f"Rows without a label, left out: {unlabelled}.")
-    if len(other := labels[labels != ""]):
-        notes.append(
-            f"Rows labelled {listing(np.unique(other))}, left out: {len(other)}. "
-            "data.classes lists the classes to use; QC injections and blanks need a role."
-        )
-    return notes
+def flow(sheet: Sheet, target: Target) -> dict[str, int]:
+    study = is_study(sheet)
+    return {
+        "Rows in the sheet": len(sheet),
+        "QC injections and blanks": int((~study).sum()),
+        "Without a usable outcome": int((target.labels(sheet, True)[study] < 0).sum()),
+    }
 
 
 def covariate(sheet: Sheet, header: str) -> pd.Series:

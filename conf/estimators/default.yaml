@@ -26,3 +26,25 @@ xgboost:
     max_bin: 32 # cohorts are dozens, not thousands
     min_child_weight: 0.5
   grid: {max_depth: [2, 4]}
+
+ridge:
+  _target_: mslight.estimators.classical.Tuned
+  target: regression
+  estimator: {_target_: sklearn.linear_model.Ridge}
+  grid: {alpha: [0.1, 1, 10, 100, 1000, 10000]}
+boosted_trees:
+  _target_: mslight.estimators.classical.Tuned
+  target: regression
+  estimator: &trees
+    {_target_: xgboost.XGBRegressor, n_estimators: 150, learning_rate: 0.05, colsample_bytree: 0.3, max_bin: 32}
+  grid: {max_depth: [2, 4]}
+cox:
+  _target_: mslight.estimators.classical.Tuned
+  target: survival
+  estimator: {_target_: mslight.estimators.plain.CoxRidge}
+  grid: {alpha: [0.1, 1, 10, 100, 1000, 10000]}
+boosted_cox:
+  _target_: mslight.estimators.classical.Tuned
+  target: survival
+  estimator: {<<: *trees, objective: "survival:cox"}
+  grid: {max_depth: [1, 3]}

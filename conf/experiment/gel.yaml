@@ -1,11 +1,10 @@
 # @package _global_
-# Recommended for gels, and quick on any table.
+# Recommended for gels: the table's network on their spots.
 defaults:
+  - table
   - override /data: gel
-  - override /model: mlp_regularised
   - override /simulation: gel
 
 importance:
   method: sensitivity
-  seeds: 3
   top_ten: true

@@ -4,9 +4,19 @@ defaults:
   - override /data: gel
   - override /model: mlp_independent
   - override /simulation: gel
+  - override /cv: holdout
+  - override /optimizer: sgd
+  - override /callbacks: none
 
 data:
   spot_measure: density
+  inputs: measured
+  normalize: null
+  min_present: null
+cv:
+  test_size: 0.5
+model:
+  balanced: false
 trainer:
   max_epochs: 1000 # the cap
 val_size: 0

@@ -1,4 +1,4 @@
-# The direct path, and a perceptron held back for a few dozen samples.
+# One perceptron held back for a few dozen samples, stacked with ridge regressions.
 defaults: [mlp, _self_]
 dropout: 0.3
 noise: 0.3

@@ -6,6 +6,9 @@ model: null # a run's model folder
 output: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
 sensitivity: null # such as 0.95: call at the threshold that reached it on held-out samples
 specificity: null
+explain: true # write each sample's leading contributions
+embeddings: false # write what the network makes of each sample
+recalibrate: false # from a labelled sheet, write a model adjusted to this site
 trust: [] # classes of your own that the model may use
 accelerator: auto # or cpu
 
@@ -22,7 +25,8 @@ data: # the model remembers its other data keys; +data.KEY=... replaces one
   long: null
   trust_order: null # true: features without names are in the order of the training table
   columns: {sample: null, label: null, patient: null, file: null, row: null, column: null,
-            x: null, y: null, batch: null, order: null, role: null, split: null}
+            x: null, y: null, batch: null, order: null, role: null, split: null,
+            value: null, time: null, event: null, regions: null}
 
 hydra:
   callbacks:

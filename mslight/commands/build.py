@@ -2,16 +2,17 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hydra.errors import InstantiationException
 from hydra.utils import get_class, instantiate
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from mslight.arguments import checked, checked_arguments, parameters
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
 from mslight.estimators.training import Training
+from mslight.study.pretrained import Pretrained
 from mslight.study.recipe import Importance, Permutation, Recipe
 
 _PLAIN = {"val_size": float, "baselines": list[str] | None, "save": str, "seed": NonNegativeInt,
@@ -36,27 +37,41 @@ def build_data(config: dict[str, Any]) -> CohortDataModule:
     return get_class(config["data"]["_target_"])(**settings)
 
 
-def build_recipe(config: dict[str, Any]) -> Recipe:
+def _apart_from_pretrained(config: dict[str, Any]) -> tuple[dict[str, Any], Path | None]:
+    """`model.weights` names a backbone's file, or the folder that `mslight-pretrain` wrote."""
+    if (weights := config["model"].get("weights")) is None or not Path(str(weights)).is_dir():
+        return config, None
+    groups = {g: config[g] | {"weights": None} for g in ("model", "data") if "weights" in config[g]}
+    return config | groups, Path(str(weights))
+
+
+def build_recipe(given: dict[str, Any]) -> Recipe:
+    config, pretrained = _apart_from_pretrained(given)
+    data = build_data(config)
     # A key that the data's config repeats, such as a frozen encoder's, is meant for the data.
     own = parameters(get_class(config["model"]["_target_"]))
     for_others = {"direct", *(config["data"].keys() - own.keys() - {"_target_"})}
+    if "weights" not in own and config["model"].get("weights") is None:
+        for_others.add("weights")
     model = {key: value for key, value in config["model"].items() if key not in for_others}
     direct = config["model"].get("direct") or None
     if direct is not None and direct not in config["stacks"]:
         raise InputError(f"model.direct is {listing(config['stacks'])} or null.")
     return Recipe(
-        data=build_data(config),
+        data=data,
+        pretrained=Pretrained.load(pretrained, type(data)) if pretrained else None,
         model=factory(model, "model"),
         stacked=build(config["stacks"][direct]) if direct else {},
         training=_training(config),
         cv=factory(config["cv"], "cv")(),
         estimators=build(config["estimators"]),
+        panel=checked("panel.size", config["panel"]["size"], PositiveInt | Literal["auto"] | None),
         importance=Importance(**checked_arguments(Importance, config["importance"], "importance")),
         permutation=Permutation(
             **checked_arguments(Permutation, config["permutation"], "permutation")
         ),
         output=Path(config["output"]),
-        config=config,
+        config=given,
         **{key: checked(key, config[key], kind) for key, kind in _PLAIN.items()},
     )
 

@@ -12,10 +12,12 @@ from mslight.study.inputs import input_paths
 def check_inputs(config: dict[str, Any], training: bool) -> None:
     data = config["data"]
     if config.get("demo"):
-        if given := [key for key in input_paths(config) if key.startswith("data.")]:
+        if given := [
+            key for key in input_paths(config) if key.startswith("data.") and key != "data.weights"
+        ]:
             raise InputError(
                 f"The demo runs on simulated data, so it cannot take {given[0]}. For your own "
-                "data, leave demo=true out and set experiment to barcode, gel, swath or tma."
+                "data, leave demo=true out and set experiment to table, or another."
             )
         if not config.get("simulation"):
             raise InputError("This data type has no simulation, so demo=true cannot run.")
@@ -29,7 +31,7 @@ def check_inputs(config: dict[str, Any], training: bool) -> None:
 
 def check_paths(config: dict[str, Any]) -> None:
     for key, path in input_paths(config).items():
-        if not path.is_file():
+        if not (path.exists() if key.endswith("weights") else path.is_file()):
             fault = "is a folder" if path.is_dir() else "does not exist"
             raise InputError(f"{key}: {path} {fault} (seen from {Path.cwd()}). Name a file.")
 
@@ -38,15 +40,16 @@ def _check_sheet(data: dict[str, Any], training: bool) -> None:
     from mslight.arguments import checked
     from mslight.cohort import choose_target
     from mslight.io.sheet import read_sheet
+    from mslight.targets import Kind
 
     with quiet():
         sheet = read_sheet(str(data["samples"]), data.get("columns"))
     if sheet.has("order"):
         sheet.numbers("order")
     if training and not sheet.has("regions"):  # whose files hold the labels
-        choose_target(
-            sheet, checked("data.classes", data.get("classes"), list | None), data.get("positive")
-        )
+        kind = checked("target", data.get("target", "classification"), Kind)
+        classes = checked("data.classes", data.get("classes"), list | None)
+        choose_target(sheet, kind, classes, data.get("positive"))
 
 
 def simulate(config: dict[str, Any], folder: Path) -> None:

@@ -5,16 +5,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mslight.arguments import checked
 from mslight.commands.build import build, build_recipe
-from mslight.io.files import write_json
-from mslight.progress import rank
+from mslight.io.files import write_csv, write_json
+from mslight.progress import rank, say
 from mslight.quiet import quiet
 from mslight.report.dashboards import log_epoch, log_results, open_dashboard
+from mslight.report.explanations import write_explanations
 from mslight.report.page import write_report
 from mslight.report.terminal import show_prediction, show_results
 from mslight.study.maps import locate, write_maps
 from mslight.study.output import FINISHED, RESULTS, claim, publish
 from mslight.study.predict import predict_cohort
+from mslight.study.pretrain import pretrain_network
 from mslight.study.saved import load_model
 from mslight.study.study import Study
 
@@ -45,15 +48,43 @@ def train(config: dict[str, Any], sweep: Path | None) -> None:
     show_results(results, recipe.output)
 
 
+def pretrain(config: dict[str, Any]) -> None:
+    """Runs in each of the job's processes."""
+    recipe, first = build_recipe(config), rank() == 0
+    make_logger = (
+        build(config["logger"], _partial_=True) if first and config.get("logger") else None
+    )
+    with (
+        quiet(),
+        claim(recipe.output, ["model"]) if first else nullcontext(),
+        open_dashboard(make_logger, config, None) as logger,
+    ):
+        pretrained, curves = pretrain_network(recipe, partial(log_epoch, logger, "pretrain"))
+        if first:
+            with publish(recipe.output) as folder:
+                pretrained.save(folder / "model")
+    losses = [logged["train_loss"] for logged in curves if "train_loss" in logged]
+    say(
+        f"Pretrained on {pretrained.count} samples. "
+        f"The loss went from {losses[0]:.2f} to {losses[-1]:.2f}."
+    )
+    say(f"Start from it with model.weights={recipe.output / 'model'}")
+
+
 def predict(config: dict[str, Any]) -> None:
     output = Path(config["output"])
+    switches = {k: checked(k, config[k], bool) for k in ("recalibrate", "embeddings", "explain")}
     with quiet(), claim(output, ["predictions.csv", FINISHED]):
         model = load_model(str(config["model"]), config["trust"])
         threshold = model.threshold(config["sensitivity"], config["specificity"])
         data = model.measure(accelerator=config["accelerator"], output=output, **config["data"])
-        prediction = predict_cohort(model, data, threshold)
+        prediction = predict_cohort(model, data, threshold, switches["recalibrate"])
         with publish(output) as folder:
             prediction.write(folder)
+            if switches["embeddings"]:
+                write_csv(model.embeddings(data), folder / "embeddings.csv")
+            if switches["explain"]:
+                prediction.notes.extend(write_explanations(model, data, prediction.calls, folder))
             data.presentation.export_calls(folder, prediction.calls)
             located = [locate(model.estimator, data)]
             prediction.notes.extend(

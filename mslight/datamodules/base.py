@@ -1,6 +1,7 @@
 """The DataModule that every method extends. docs/extending.md walks through it."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,13 +12,12 @@ from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
 from mslight.arguments import checked_arguments
-from mslight.cohort import Cohort, Measurements, choose_target, left_out, patient_groups
+from mslight.cohort import Cohort, Measurements, choose_target, flow, is_study, patient_groups
 from mslight.evaluate.screening import screen
-from mslight.evaluate.splits import Fold, Holdout
+from mslight.evaluate.splits import PARTS, Fold, Holdout, fold_numbers
 from mslight.io.sheet import Sheet, read_sheet
 from mslight.methods import base
 from mslight.methods.base import Context, Prepared, View
-from mslight.targets import balanced_weights
 from mslight.transforms.columns import sheet_values
 
 
@@ -25,13 +25,13 @@ from mslight.transforms.columns import sheet_values
 class Samples(Dataset):
     """Some rows of a cohort. An item is made, or read from the cache, when it is asked for.
 
-    An item has the input `x`, its `label`, a `weight` that balances the classes, and its `row`.
+    An item has the input `x`, its outcome as `label`, a `weight` that balances the classes, its
+    `row`, and the `part` of the patients that it is in, for a model that holds parts out.
     """
 
     prepared: Prepared
     rows: np.ndarray
-    labels: np.ndarray
-    weights: np.ndarray
+    columns: dict[str, np.ndarray]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -41,7 +41,7 @@ class Samples(Dataset):
 
     def __getitems__(self, indices: list[int]) -> list[dict[str, Any]]:
         return [
-            {"x": x, "label": self.labels[i], "weight": self.weights[i], "row": self.rows[i]}
+            {"x": x, "row": self.rows[i]} | {key: each[i] for key, each in self.columns.items()}
             for i, x in zip(indices, self.prepared.inputs(self.rows[indices]), strict=True)
         ]
 
@@ -64,6 +64,7 @@ class CohortDataModule(LightningDataModule):
     fold: Fold
     preprocessing: base.Preprocessing
     prepared: Prepared
+    as_new: Prepared  # the same, with the training rows too treated as new samples are
     device = "cpu"  # where networks predict outside a Trainer
 
     def __init__(self, samples: str | Path, **settings: Any) -> None:
@@ -84,24 +85,30 @@ class CohortDataModule(LightningDataModule):
         settings, context, notes = self.settings, context or Context(), []
         sheet = self.list_samples(read_sheet(settings.samples, settings.columns), context)
         if context.purpose == "train":
-            context = replace(
-                context, target=choose_target(sheet, settings.classes, settings.positive)
-            )
+            target = choose_target(sheet, settings.target, settings.classes, settings.positive)
+            context = replace(context, target=target)
             for header in [*settings.markers, *settings.covariates]:
                 sheet.find(header)
-            notes = left_out(sheet, context.target)
+            notes = target.left_out(sheet.where(is_study(sheet)))
         measured = self.measure(sheet, context)
         measured.sheet.require("sample")
         labels = context.target.labels(measured.sheet, any_case=context.purpose == "predict")
         measured = replace(measured, notes=[*notes, *measured.notes])
-        return Cohort(measured, context.target, labels, patient_groups(measured.sheet))
+        groups = patient_groups(measured.sheet)
+        return Cohort(measured, context.target, labels, groups, flow(sheet, context.target))
 
     def on(self, cohort: Cohort, fold: Fold, preprocessing: Any = None) -> Self:
         """A copy that serves `fold`, with preprocessing fitted to its training part or given."""
         fitted = preprocessing or self.Preprocessing.fit(cohort, fold.training, self.settings)
+        as_new = fitted(cohort.measured)
+        prepared = as_new if preprocessing else fitted.for_training(as_new, cohort, fold.training)
         return self.but(
-            cohort=cohort, fold=fold, preprocessing=fitted, prepared=fitted(cohort.measured)
+            cohort=cohort, fold=fold, preprocessing=fitted, prepared=prepared, as_new=as_new
         )
+
+    def narrowed(self, features: Sequence[str]) -> Self:
+        """A copy that asks new samples for these features alone, where a method can."""
+        return self
 
     def but(self, **changes: Any) -> Self:
         """A copy with some attributes replaced."""
@@ -118,7 +125,7 @@ class CohortDataModule(LightningDataModule):
         """For a plain Trainer: hold out a fifth of the patients to test, and again to validate."""
         if not hasattr(self, "fold"):
             cohort = self.read()
-            cohort, _ = screen(cohort, self.on(cohort, Fold.of(cohort.labelled)).prepared)
+            cohort, _ = screen(cohort, self.on(cohort, Fold.of(cohort.labelled)).as_new)
             fold = Holdout(seed=0, test_size=0.2).split(cohort.frame, 0.2).folds[0]
             vars(self).update(vars(self.on(cohort, fold)))
 
@@ -126,7 +133,9 @@ class CohortDataModule(LightningDataModule):
     def shapes(self) -> dict[str, Any]:
         """The arguments that size a model."""
         shape = list(self.prepared.inputs(self.cohort.study[:1]).shape[1:])
-        return {"n_classes": len(self.cohort.target.names), "input_shape": shape}
+        target, outcomes = self.cohort.target, self.cohort.outcomes[self.fold.training]
+        sizes = {"n_classes": len(target.predicted), "input_shape": shape}
+        return sizes | target.model_arguments(outcomes)
 
     @property
     def views(self) -> dict[str, View]:
@@ -139,18 +148,25 @@ class CohortDataModule(LightningDataModule):
 
     @property
     def presentation(self) -> base.Presentation:
-        return self.Presentation(
-            self.settings, self.cohort.measured, self.preprocessing, self.prepared
-        )
+        measured, names = self.cohort.measured, np.array(self.cohort.target.names, object)
+        if "label" not in self.cohort.target.columns:  # pictures then colour by stratum
+            frame = measured.sheet.frame.assign(label=np.r_[names, [""]][self.cohort.labels])
+            measured = replace(measured, sheet=replace(measured.sheet, frame=frame))
+        return self.Presentation(self.settings, measured, self.preprocessing, self.as_new)
 
     def dataset(self, rows: np.ndarray) -> Samples:
-        labels = self.cohort.labels[rows]
-        return Samples(self.prepared, np.array(rows), labels, balanced_weights(labels).astype("f4"))
+        cohort, outcomes = self.cohort, self.cohort.outcomes[rows]
+        columns = {
+            "label": outcomes,
+            "weight": cohort.target.weights(outcomes).astype("f4"),
+            "part": fold_numbers(cohort.labels[rows], cohort.groups[rows], PARTS, 0),
+        }
+        return Samples(self.prepared, np.array(rows), columns)
 
     def loader(self, rows: np.ndarray, shuffle: bool = False) -> DataLoader:
         workers = self.settings.num_workers
         return DataLoader(
-            self.dataset(rows), self.settings.batch_size, shuffle, num_workers=workers
+            self.dataset(rows), batch_size=self.settings.batch_size, shuffle=shuffle, num_workers=workers
         )
 
     def train_dataloader(self) -> DataLoader:

@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from mslight.datamodules.base import CohortDataModule
-from mslight.targets import balanced_weights
 from mslight.transforms.scaling import chunks
 
 Attribution = Literal["integrated_gradients", "sensitivity"]
@@ -17,6 +16,7 @@ Finder = Callable[[str], Any]  # from the name that a saved model gives a class,
 class Estimator:
     """Estimators are dataclasses that `fit` leaves as they were, so folds share no state."""
 
+    target = "classification"  # a baseline runs for this kind alone
     balanced = True  # whether its probabilities assume that the classes are equally common
 
     def fit(self, data: CohortDataModule, seed: int) -> Self:
@@ -24,7 +24,7 @@ class Estimator:
         raise NotImplementedError
 
     def predict(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
-        """Probabilities (row, class)."""
+        """(row, output): probabilities, values or risks."""
         raise NotImplementedError
 
     def predict_parts(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
@@ -32,18 +32,22 @@ class Estimator:
         return None
 
     def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
-        """Once fitted: probabilities for the training part, each from an inner fold."""
+        """Once fitted: predictions for the training part, each from an inner fold."""
         raise NotImplementedError
 
     def explain(
-        self, data: CohortDataModule, rows: np.ndarray, labels: np.ndarray, method: Attribution
+        self, data: CohortDataModule, rows: np.ndarray, outputs: np.ndarray, method: Attribution
     ) -> np.ndarray:
-        """(row, feature), for the log-odds of each row's class in `labels` against the others.
+        """(row, feature), for each row's score in `outputs`: for a class, its log-odds.
 
-        integrated_gradients: how far the feature moves them, from the mean training input.
-        sensitivity: their derivative with respect to the feature.
+        integrated_gradients: how far the feature moves it, from the mean training input.
+        sensitivity: its derivative with respect to the feature.
         """
         raise NotImplementedError
+
+    def embed(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray | None:
+        """(row, k): what its network makes of each sample, if it has one."""
+        return None
 
     def calls(self, data: CohortDataModule, rows: np.ndarray) -> dict[str, list[str]]:
         """Further columns for predictions.csv."""
@@ -52,6 +56,10 @@ class Estimator:
     def describe(self) -> str:
         """A phrase for the report's methods."""
         return type(self).__name__
+
+    def needs(self) -> list[str]:
+        """Once fitted: the features that it reads, if those are only a few."""
+        return []
 
     def holds_samples(self) -> bool:
         """Whether the training samples' values could be read from what `save` writes."""
@@ -75,16 +83,17 @@ def stable_name(kind: type) -> str:
 def against_the_rest(scores: Any) -> Any:
     """Along the last axis, each class's score less the mean of the others'."""
     count = scores.shape[-1]
-    return (scores - scores.mean(-1)[..., None]) * count / (count - 1)
+    return scores if count == 1 else (scores - scores.mean(-1)[..., None]) * count / (count - 1)
 
 
 def importance(
     estimator: Estimator, data: CohortDataModule, rows: np.ndarray, method: Attribution
 ) -> np.ndarray:
-    """(feature,): the mean over `rows`, with each class counting equally."""
-    labels, total = data.cohort.labels[rows], np.zeros(data.prepared.values.shape[1])
-    weights = balanced_weights(labels) / len(rows)
+    """(feature,): the mean over `rows` of how far each moves the score towards the truth."""
+    outputs, weights = data.cohort.target.towards(data.cohort.outcomes[rows])
+    total = np.zeros(data.prepared.values.shape[1])
     for part in chunks(np.arange(len(rows)), 256):
-        found = estimator.explain(data, rows[part], labels[part], method)
-        total += weights[part] @ (np.abs(found) if method == "sensitivity" else found)
-    return total
+        found = estimator.explain(data, rows[part], outputs[part], method)
+        sizes_only = method == "sensitivity"
+        total += np.abs(weights[part]) @ np.abs(found) if sizes_only else weights[part] @ found
+    return total / len(rows)

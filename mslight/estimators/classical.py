@@ -1,46 +1,46 @@
 """scikit-learn's and XGBoost's models, tuned and calibrated in inner folds."""
 
-import json
-import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
-from sklearn import clone, config_context
+from sklearn import clone
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import Ridge as RidgeRegression
 from sklearn.model_selection import ParameterGrid
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 from mslight.datamodules.base import CohortDataModule
-from mslight.estimators.base import Estimator, Finder
-from mslight.evaluate.calibrate import Calibration, by_unit, calibrate
-from mslight.evaluate.metrics import auc
+from mslight.estimators.base import Attribution, Estimator, Finder, against_the_rest
+from mslight.estimators.plain import CoxRidge, check_tree, fit_plain, load_boosted, plain_scores
+from mslight.evaluate.scorers import quick_score
 from mslight.evaluate.splits import inner_folds
-from mslight.targets import balanced_weights
+from mslight.targets import Calibration, Kind, Target
 
-_IGNORE_ROTATION = (LogisticRegression, PLSRegression, SVC)
-_TRUSTED = ["sklearn.tree._tree.Tree"]  # besides what skops itself trusts
+MOST_EXPLAINED = 100  # features of a sample, each of which costs a prediction
+_IGNORE_ROTATION = (LogisticRegression, PLSRegression, SVC, SVR, RidgeRegression, CoxRidge)
+# Besides what skops itself trusts.
+_TRUSTED = ["sklearn.tree._tree.Tree", "mslight.estimators.plain.CoxRidge"]
 
 
 @dataclass(frozen=True)
 class _Trial:
     settings: dict[str, Any]
     calibration: Calibration
-    auc: float
+    score: float
 
 
 @dataclass(frozen=True)
 class Tuned(Estimator):
-    """Picks the settings with the best AUC in inner folds that keep patients apart.
+    """Picks the settings with the best score in inner folds that keep patients apart.
 
     Args:
         estimator: An unfitted scikit-learn estimator.
         grid: The settings to try, as `ParameterGrid` takes them.
         view: The name of the data's view that it sees.
+        target: The kind that it predicts.
         folds: Inner folds.
         repeats: Of those.
         while_tuning: Cheaper settings for the inner folds.
@@ -52,6 +52,7 @@ class Tuned(Estimator):
     estimator: Any
     grid: dict[str, list] | list[dict[str, list]] = field(default_factory=dict)
     view: str = "values"
+    target: Kind = "classification"
     folds: int = 3
     repeats: int = 1
     while_tuning: dict[str, Any] = field(default_factory=dict)
@@ -60,22 +61,20 @@ class Tuned(Estimator):
     calibration: Calibration | None = None
 
     def fit(self, data: CohortDataModule, seed: int) -> Self:
-        rows = data.fold.training
-        x, labels, groups = (
-            data.views[self.view](rows),
-            data.cohort.labels[rows],
-            data.cohort.groups[rows],
+        rows, cohort = data.fold.training, data.cohort
+        x = data.views[self.view](rows)
+        parts = inner_folds(
+            cohort.labels[rows], cohort.groups[rows], self.folds, seed, self.repeats
         )
-        parts = inner_folds(labels, groups, self.folds, seed, self.repeats)
         fixed = self._fixed_settings(x, seed)
         compact = _rotate(x) if isinstance(self.estimator, _IGNORE_ROTATION) else x
         trials = [
-            self._try(fixed | settings, compact, labels, groups, parts)
-            for settings in ParameterGrid(self.grid)
+            self._try(fixed | each, compact, data, parts) for each in ParameterGrid(self.grid)
         ]
-        best = max(trials, key=lambda trial: (round(trial.auc, 9), -trial.calibration.loss))
+        best = max(trials, key=lambda trial: (round(trial.score, 9), -trial.calibration.loss))
         calibration = best.calibration if self.calibrated else Calibration(1.0, np.zeros(1), 0.0)
-        return replace(self, estimator=self._fit(best.settings, x, labels), calibration=calibration)
+        estimator = self._fit(best.settings, x, cohort.outcomes[rows], cohort.target)
+        return replace(self, estimator=estimator, calibration=calibration)
 
     def _fixed_settings(self, x: np.ndarray, seed: int) -> dict[str, Any]:
         own = self.estimator.get_params()
@@ -93,40 +92,59 @@ class Tuned(Estimator):
         self,
         settings: dict[str, Any],
         x: np.ndarray,
-        labels: np.ndarray,
-        groups: np.ndarray,
+        data: CohortDataModule,
         parts: list[tuple[np.ndarray, np.ndarray]],
     ) -> _Trial:
-        quick = self.while_tuning | settings
-        scores = [_scores(self._fit(quick, x[fit], labels[fit]), x[held]) for fit, held in parts]
+        rows, target, quick = data.fold.training, data.cohort.target, self.while_tuning | settings
+        outcomes, groups = data.cohort.outcomes[rows], data.cohort.groups[rows]
+        scores = [
+            plain_scores(self._fit(quick, x[fit], outcomes[fit], target), x[held])
+            for fit, held in parts
+        ]
         held = np.concatenate([part for _, part in parts])
-        calibration = calibrate(np.vstack(scores), labels[held], groups[held])
-        areas = [
-            auc(*by_unit(softmax(calibration.slope * score, axis=1), labels[part], groups[part]))
+        slope, bias, loss = target.calibrate(np.vstack(scores), outcomes[held], groups[held])
+        found = [
+            quick_score(target, target.link(slope * score + bias), outcomes[part], groups[part])
             for score, (_, part) in zip(scores, parts, strict=True)
         ]
-        return _Trial(settings, calibration, float(np.nansum(areas)))
+        return _Trial(settings, Calibration(slope, bias, loss), float(np.nansum(found)))
 
-    def _fit(self, settings: dict[str, Any], x: np.ndarray, labels: np.ndarray) -> Any:
+    def _fit(
+        self, settings: dict[str, Any], x: np.ndarray, outcomes: np.ndarray, target: Target
+    ) -> Any:
         estimator = clone(self.estimator).set_params(**settings)
-        # Checking the settings of each tree is slow.
-        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
-            warnings.simplefilter("ignore", ConvergenceWarning)  # in poor corners of a grid
-            if not isinstance(estimator, PLSRegression):
-                weights = balanced_weights(labels) if self.balanced else None
-                return estimator.fit(x, labels, sample_weight=weights)
-            warnings.filterwarnings("ignore", "y residual is constant|invalid value")
-            rank = np.linalg.matrix_rank((x - x.mean(axis=0))[:200, :2000])
-            estimator.n_components = max(1, min(estimator.n_components, rank))
-            return estimator.fit(x, np.eye(labels.max() + 1)[labels])
+        return fit_plain(estimator, x, outcomes, target, self.balanced)
+
+    def _scores(self, x: np.ndarray) -> np.ndarray:
+        assert self.calibration is not None
+        return self.calibration.slope * plain_scores(self.estimator, x) + self.calibration.bias
 
     def predict(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
-        assert self.calibration is not None
-        scores = _scores(self.estimator, data.views[self.view](rows))
-        return softmax(self.calibration.slope * scores + self.calibration.bias, axis=1)
+        return data.cohort.target.link(self._scores(data.views[self.view](rows)))
+
+    def explain(
+        self, data: CohortDataModule, rows: np.ndarray, outputs: np.ndarray, method: Attribution
+    ) -> np.ndarray:
+        """How far the score falls when one feature is set to its mean.
+
+        All zero if its view does not start with the features.
+        """
+        x, values = data.views[self.view](rows), data.prepared.values[rows]
+        found, estimator = np.zeros(values.shape), self.estimator
+        if not np.array_equal(x, values[:, : x.shape[1]]):
+            return found
+        weights = getattr(estimator, "coef_", getattr(estimator, "feature_importances_", 1))
+        promise = np.abs(x) * np.abs(np.atleast_2d(weights)).max(axis=0)
+        for row, output in enumerate(outputs):
+            tried = np.argsort(-promise[row], kind="stable")[:MOST_EXPLAINED]
+            copies = np.tile(x[row], (len(tried) + 1, 1))
+            copies[np.arange(len(tried)), tried] = 0
+            scores = against_the_rest(self._scores(copies))[:, output]
+            found[row, tried] = scores[-1] - scores[:-1]
+        return found
 
     def holds_samples(self) -> bool:
-        return isinstance(self.estimator, SVC)
+        return isinstance(self.estimator, SVC | SVR)
 
     def save(self, folder: Path, name: str) -> dict[str, Any]:
         import skops.io
@@ -151,31 +169,9 @@ class Tuned(Estimator):
                 if len(nodes) != tree.tree_.node_count:
                     raise ValueError("a tree has lost nodes")
                 links = (nodes[key] for key in ("left_child", "right_child", "feature"))
-                _check_tree(*links, features=estimator.n_features_in_)
+                check_tree(*links, features=estimator.n_features_in_)
         calibration = Calibration(saved["slope"], np.array(saved["bias"]), saved["loss"])
         return cls(estimator, view=saved["view"], calibration=calibration)
-
-
-def load_boosted(file: Path) -> Any:
-    from xgboost import XGBClassifier
-
-    for tree in json.loads(file.read_bytes())["learner"]["gradient_booster"]["model"]["trees"]:
-        links = (
-            np.array(tree[key]) for key in ("left_children", "right_children", "split_indices")
-        )
-        _check_tree(*links, features=int(tree["tree_param"]["num_feature"]))
-    estimator = XGBClassifier()
-    estimator.load_model(file)
-    return estimator
-
-
-def _check_tree(*links: np.ndarray, features: int) -> None:
-    """The libraries follow a tree's indices unchecked, out of their memory or round in a circle."""
-    forks, count = np.flatnonzero(links[0] != -1), len(links[0])
-    left, right, feature = (each[forks] for each in links)
-    onward = (np.minimum(left, right) > forks) & (np.maximum(left, right) < count)
-    if not (count and onward.all() and ((feature >= 0) & (feature < features)).all()):
-        raise ValueError("a tree's nodes point outside it")
 
 
 def _rotate(x: np.ndarray) -> np.ndarray:
@@ -184,13 +180,3 @@ def _rotate(x: np.ndarray) -> np.ndarray:
         return x
     variances, directions = np.linalg.eigh((x @ x.T).astype(np.float64))
     return directions * np.sqrt(variances.clip(0))
-
-
-def _scores(estimator: Any, x: np.ndarray) -> np.ndarray:
-    """Something like logits (row, class), whatever the estimator offers."""
-    if isinstance(estimator, PLSRegression):
-        return np.nan_to_num(estimator.predict(x)).astype(np.float64)
-    if hasattr(estimator, "decision_function"):
-        margin = estimator.decision_function(x).astype(np.float64)
-        return np.c_[-margin, margin] / 2 if margin.ndim == 1 else margin
-    return np.log(estimator.predict_proba(x).astype(np.float64) + 0.01)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import safetensors.torch
@@ -12,6 +12,7 @@ from captum.attr import IntegratedGradients, Saliency
 from pytorch_lightning.callbacks import EarlyStopping
 
 from mslight.datamodules.base import CohortDataModule
+from mslight.errors import InputError, listing
 from mslight.estimators.base import Attribution, Estimator, Finder, against_the_rest, stable_name
 from mslight.estimators.training import Logged, Training
 from mslight.evaluate.splits import Fold, inner_folds, with_validation
@@ -20,6 +21,7 @@ from mslight.transforms.scaling import chunks
 
 INNER_FOLDS = 3
 MOST_FOR_ORIGIN = 256  # training samples whose mean input attributions start from
+_LOSSES = {"regression": "Huber's", "survival": "Cox's"}
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,25 @@ class Network(Estimator):
         training: How it is trained.
         model: The trained model.
         curves: What its training logged.
+        origin: The mean training input, which attributions start from; zero if not known.
+        start: Pretrained weights, by name.
     """
 
     make: partial[Classifier]
     training: Training = field(default_factory=Training)
     model: Classifier | Any = None
     curves: list[Logged] = field(default_factory=list)
+    origin: np.ndarray | None = None
+    start: dict[str, torch.Tensor] = field(default_factory=dict)
 
     def fit(self, data: CohortDataModule, seed: int) -> Self:
         torch.manual_seed(seed)
         model = self.make(**data.shapes)
+        start_from(model, self.start)
         curves = self.training.fit(model, data.but(), validates=len(data.fold.val) > 0)
-        return replace(self, model=model.float().eval(), curves=curves)
+        some = data.fold.training[:: 1 + len(data.fold.training) // MOST_FOR_ORIGIN]
+        origin = sum(data.prepared.inputs(part).sum(0) for part in chunks(some)) / len(some)
+        return replace(self, model=model.float().eval(), curves=curves, origin=np.array(origin))
 
     @property
     def balanced(self) -> bool:  # type: ignore[override]
@@ -69,10 +78,27 @@ class Network(Estimator):
     def predict_parts(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
         if not hasattr(self.model, "parts"):
             return None
-        logits = self.model.to(data.device).parts(torch.tensor(inputs, device=data.device))
+        logits = cast(Any, self.model.to(data.device)).parts(
+            torch.tensor(inputs, device=data.device)
+        )
         return logits.softmax(-1).cpu().numpy()
 
     def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
+        return self._kept_out(data) if self.model.holds_parts_out else self._refitted(data, seed)
+
+    @torch.no_grad()
+    def _kept_out(self, data: CohortDataModule) -> np.ndarray:
+        """From members of the model that did not train on the row."""
+        fold, model = data.fold, self.model.to(data.device)
+        logits = [
+            model.held_out(batch["x"].to(data.device), batch["part"].to(data.device)).cpu()
+            for batch in data.loader(fold.train)
+        ]
+        found = [model.probabilities(torch.cat(logits).double().numpy())]
+        found += [self.predict(data, fold.val)] if len(fold.val) else []
+        return np.vstack(found)[np.argsort(np.r_[fold.train, fold.val])]
+
+    def _refitted(self, data: CohortDataModule, seed: int) -> np.ndarray:
         rows, cohort = data.fold.training, data.cohort
         found = np.full((len(rows), self.model.n_classes), 1 / self.model.n_classes)
         for fit, held in inner_folds(cohort.labels[rows], cohort.groups[rows], INNER_FOLDS, seed):
@@ -84,22 +110,26 @@ class Network(Estimator):
         return found
 
     def explain(
-        self, data: CohortDataModule, rows: np.ndarray, labels: np.ndarray, method: Attribution
+        self, data: CohortDataModule, rows: np.ndarray, outputs: np.ndarray, method: Attribution
     ) -> np.ndarray:
         def log_odds(x: torch.Tensor) -> torch.Tensor:
-            return against_the_rest(self.model.to(data.device)(x))
+            return against_the_rest(self.model.to(data.device)(x)) * self.model.units[1]
 
-        some = data.fold.training[:: 1 + len(data.fold.training) // MOST_FOR_ORIGIN]
-        origin = sum(self._inputs(data, part).sum(0) for part in chunks(some)) / len(some)
         found = []
         for part in chunks(np.arange(len(rows)), 8):
-            x, target = self._inputs(data, rows[part]).requires_grad_(), labels[part].tolist()
+            x, target = self._inputs(data, rows[part]).requires_grad_(), outputs[part].tolist()
             if method == "sensitivity":
                 each = Saliency(log_odds).attribute(x, target, abs=False)
             else:
-                each = IntegratedGradients(log_odds).attribute(x, origin[None], target, n_steps=4)  # type: ignore[index]
+                origin = 0 if self.origin is None else x.new_tensor(self.origin)[None]
+                each = IntegratedGradients(log_odds).attribute(x, origin, target, n_steps=4)
             found.append(data.prepared.to_features(each.detach().cpu().numpy()))
         return np.vstack(found)
+
+    @torch.no_grad()
+    def embed(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        model, parts = self.model.to(data.device), chunks(rows, data.settings.batch_size)
+        return torch.cat([model.embed(self._inputs(data, part)).cpu() for part in parts]).numpy()
 
     def calls(self, data: CohortDataModule, rows: np.ndarray) -> dict[str, list[str]]:
         if type(self.model).calls is Classifier.calls:  # spares a pass through the network
@@ -111,7 +141,7 @@ class Network(Estimator):
         rate = optimizer.defaults["lr"]
         stops = any(isinstance(c, EarlyStopping) and c.patience for c in self.training.callbacks)
         validated = any("val_loss" in logged for logged in self.curves)
-        loss = "a class-balanced" if model.balanced else "an unweighted"
+        loss = _LOSSES.get(model.target, "a class-balanced" if model.balanced else "an unweighted")
         return (
             f"{model.describe()}, trained with {loss} "
             f"loss and {type(optimizer).__name__} at a learning rate of {rate:g}, for up to "
@@ -124,7 +154,8 @@ class Network(Estimator):
             k: v.detach().cpu().contiguous().clone() for k, v in self.model.state_dict().items()
         }
         safetensors.torch.save_file(weights, folder / "network.safetensors")
-        return {"model": stable_name(type(self.model)), "arguments": dict(self.model.hparams)}
+        kind, arguments = stable_name(type(self.model)), dict(self.model.hparams)
+        return {"model": kind, "arguments": arguments, "origin": self.origin}
 
     @classmethod
     def load(cls, folder: Path, saved: dict[str, Any], find: Finder) -> Self:
@@ -133,4 +164,14 @@ class Network(Estimator):
         model.load_state_dict(
             saved.get("state") or safetensors.torch.load_file(folder / "network.safetensors")
         )
-        return cls(partial(kind), model=model.eval())
+        return cls(partial(kind), model=model.eval(), origin=saved.get("origin"))
+
+
+def start_from(model: Classifier, pretrained: dict[str, torch.Tensor]) -> None:
+    own = model.state_dict()
+    if unfit := [k for k, v in pretrained.items() if k not in own or own[k].shape != v.shape]:
+        raise InputError(
+            f"model.weights was pretrained for another network: {listing(unfit, 3)} do not fit. "
+            "Give the experiment and the model's keys that mslight-pretrain had."
+        )
+    model.load_state_dict(pretrained, strict=False)

@@ -5,7 +5,7 @@ held-out training patients, and averaged by how well they did: linear ones that 
 on each feature's effect size, and on request one with a radial-basis kernel.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -17,15 +17,14 @@ from sklearn.metrics.pairwise import rbf_kernel
 from mslight.arguments import convert
 from mslight.datamodules.base import CohortDataModule
 from mslight.estimators.base import Attribution, Estimator, Finder, against_the_rest
-from mslight.evaluate.calibrate import calibrate
-from mslight.evaluate.splits import inner_folds
-from mslight.targets import balanced_weights, effect_sizes
+from mslight.evaluate.splits import PARTS, inner_folds
+from mslight.targets import Target
 
 PENALTIES = np.array([0.01, 0.1, 1.0, 10.0])  # against a kernel whose diagonal averages 1
 POWERS = (0, 1, 2, 4)  # of the effect size: 0 keeps all features, 4 only the clearest few
 KERNEL_FEATURES = 10_000  # bounds what a saved model holds
 GAMMA = 0.5
-INNER_FOLDS = 5
+MOST_FEATURES = 2000  # for a cohort of more samples than this, so that time grows linearly
 
 
 @dataclass(frozen=True)
@@ -82,39 +81,40 @@ class Ridge(Estimator):
     inner: np.ndarray | None = None
 
     def fit(self, data: CohortDataModule, seed: int) -> Self:
-        rows, sets = data.fold.training, data.prepared.feature_sets()
-        values, labels, groups = (
-            data.prepared.values,
-            data.cohort.labels[rows],
-            data.cohort.groups[rows],
-        )
-        classes = len(data.cohort.target.names)
+        rows, cohort, sets = data.fold.training, data.cohort, data.prepared.feature_sets()
+        values, target = data.prepared.values, cohort.target
+        outcomes, groups = cohort.outcomes[rows], cohort.groups[rows]
+        classes = len(target.predicted)
         count = (len(sets) * len(POWERS) + self.kernel) * len(PENALTIES)
         held_out = np.zeros((len(rows), count, classes))
-        for fit, held in inner_folds(labels, groups, INNER_FOLDS, seed):
-            fits = self._regressions(values[rows[fit]], labels[fit], sets)
-            scores = np.hstack([regression(values[rows[held]]) for regression in fits])
-            held_out[held] = scores.reshape(len(held), count, classes)
-        blend = _blend(held_out, labels, groups)
+        for fit, held in inner_folds(cohort.labels[rows], groups, PARTS, seed):
+            fits, x = (
+                self._regressions(values[rows[fit]], outcomes[fit], target, sets),
+                values[rows[held]],
+            )
+            held_out[held] = np.hstack([each(x) for each in fits]).reshape(
+                len(held), count, classes
+            )
+        blend = _blend(held_out, outcomes, groups, target)
         scores = np.einsum("e,rec->rc", blend, held_out)
-        slope, bias, _ = calibrate(scores, labels, groups)
+        slope, bias, _ = target.calibrate(scores, outcomes, groups)
         mixes = np.kron(slope * blend[:, None], np.eye(classes)).reshape(
             -1, len(PENALTIES) * classes, classes
         )
-        fits = self._regressions(values[rows], labels, sets)
+        fits = self._regressions(values[rows], outcomes, target, sets)
         parts = [regression.mixed(mix) for regression, mix in zip(fits, mixes, strict=True)]
         weight = np.sum([part.weight for part in parts], axis=0)
         whole = Regression(weight, bias + sum(part.bias for part in parts), parts[-1].radial)
-        return replace(self, regression=whole, inner=softmax(slope * scores + bias, axis=1))
+        return replace(self, regression=whole, inner=target.link(slope * scores + bias))
 
     def _regressions(
-        self, x: np.ndarray, labels: np.ndarray, sets: np.ndarray
+        self, x: np.ndarray, outcomes: np.ndarray, target: Target, sets: np.ndarray
     ) -> Iterator[Regression]:
         """Each has an output for every penalty and class."""
-        classes, effect = labels.max() + 1, effect_sizes(x, labels)
-        targets, weights = np.eye(classes)[labels] - 1 / classes, balanced_weights(labels)
-        for scale in (effect**power * (mask * effect > 0) for mask in sets for power in POWERS):
-            yield _linear(x, _unit(scale), targets, weights)
+        effect = target.effect_sizes(x, outcomes)
+        targets, weights = target.linear(outcomes), target.weights(outcomes)
+        for mask in sets:
+            yield from regressions(x, effect * mask, targets, weights)
         if self.kernel:
             kept = np.flatnonzero((effect >= np.sort(effect)[-KERNEL_FEATURES:][0]) & (effect > 0))
             support = x[:, kept] * _unit(effect[kept])
@@ -124,14 +124,14 @@ class Ridge(Estimator):
 
     def predict(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
         assert self.regression is not None
-        return softmax(self.regression(data.prepared.values[rows]).astype(np.float64), axis=1)
+        return data.cohort.target.link(self.regression(data.prepared.values[rows]))
 
     def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
         assert self.inner is not None
         return self.inner
 
     def explain(
-        self, data: CohortDataModule, rows: np.ndarray, labels: np.ndarray, method: Attribution
+        self, data: CohortDataModule, rows: np.ndarray, outputs: np.ndarray, method: Attribution
     ) -> np.ndarray:
         assert self.regression is not None
         x, radial, at_sample = (
@@ -139,9 +139,9 @@ class Ridge(Estimator):
             self.regression.radial,
             method == "sensitivity",
         )
-        slopes = against_the_rest(self.regression.weight).T[labels]
+        slopes = against_the_rest(self.regression.weight).T[outputs]
         if radial:  # half way from the mean, which is 0, stands for the whole way
-            slopes = slopes + radial.slopes(x if at_sample else x / 2, labels)
+            slopes = slopes + radial.slopes(x if at_sample else x / 2, outputs)
         return slopes if at_sample else slopes * x
 
     def describe(self) -> str:
@@ -171,17 +171,40 @@ def _duals(kernel: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.n
     return np.hstack([np.linalg.solve(gram + np.diag(p / weights), targets) for p in PENALTIES])
 
 
-def _linear(
-    x: np.ndarray, scale: np.ndarray, targets: np.ndarray, weights: np.ndarray
-) -> Regression:
-    scaled = x * scale
-    dual = _duals(scaled @ scaled.T, targets, weights)
-    return Regression(scale[:, None] * (scaled.T @ dual.astype(np.float32)), dual.sum(axis=0))
+def regressions(
+    x: np.ndarray,
+    effect: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    powers: Sequence[float] = POWERS,
+) -> Iterator[Regression]:
+    """One per power of the effect sizes, solved among rows or features, whichever are fewer."""
+    most = MOST_FEATURES if len(x) > MOST_FEATURES else None
+    kept = np.sort(np.argsort(-effect, kind="stable")[: (effect > 0).sum()][:most])
+    own, tall = x[:, kept], len(x) > len(kept)
+    if tall:
+        rooted = np.c_[own, np.ones(len(x), own.dtype)] * np.sqrt(weights, dtype=own.dtype)[:, None]
+        gram, pull = rooted.T @ rooted, rooted.T @ (np.sqrt(weights)[:, None] * targets)
+    for power in powers:
+        scale = _unit(effect[kept] ** power)
+        if tall:
+            both = np.r_[scale, 1.0][:, None]
+            systems = (both * gram * both.T + p * np.eye(len(both)) for p in PENALTIES)
+            solved = both * np.hstack([np.linalg.solve(each, both * pull) for each in systems])
+        else:
+            scaled = own * scale
+            dual = _duals(scaled @ scaled.T, targets, weights)
+            solved = np.vstack([scale[:, None] * (scaled.T @ dual.astype("f4")), dual.sum(axis=0)])
+        weight = np.zeros((x.shape[1], solved.shape[1]), np.float32)
+        weight[kept] = solved[:-1]
+        yield Regression(weight, solved[-1])
 
 
-def _blend(held_out: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _blend(
+    held_out: np.ndarray, outcomes: np.ndarray, groups: np.ndarray, target: Target
+) -> np.ndarray:
     """A coefficient for each regression, from their held-out scores (row, regression, class)."""
-    fits = [calibrate(scores, labels, groups) for scores in held_out.swapaxes(0, 1)]
+    fits = [target.calibrate(scores, outcomes, groups) for scores in held_out.swapaxes(0, 1)]
     slope, loss = np.array([(fit.slope, fit.loss) for fit in fits]).T
     # Likelihood weights, tempered: picking the single best is noisy with few patients.
     return slope * softmax(-0.25 * len(set(groups)) * loss)

@@ -1,4 +1,4 @@
-"""A weighted sum of estimators' log-probabilities."""
+"""A weighted sum of estimators' scores, such as their log-probabilities."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from scipy.special import softmax
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import listing
 from mslight.estimators.base import Attribution, Estimator, Finder, stable_name
-from mslight.evaluate.calibrate import calibrate
+from mslight.targets import Target
 
 TRUST = 0.1  # in a difference of log loss, for each patient; 0 would weight all members equally
 
@@ -21,10 +21,10 @@ class Stack(Estimator):
 
     Args:
         members: The estimators, by name.
-        weights: Of each one's log-probabilities, once fitted.
+        weights: Of each one's scores, once fitted.
         bias: (class,) added to their sum.
         shares: Each member's share of the say, which does not depend on its calibration.
-        inner: Each member's held-out probabilities for the training part.
+        inner: Each member's held-out predictions for the training part.
     """
 
     members: dict[str, Estimator]
@@ -41,12 +41,16 @@ class Stack(Estimator):
     def without(self, data: CohortDataModule, *left_out: str) -> Self:
         """Weighted anew, as if those members had never been there."""
         rows, names = data.fold.training, [name for name in self.members if name not in left_out]
-        labels, groups = data.cohort.labels[rows], data.cohort.groups[rows]
-        scores = np.array([_logs(self.inner[name]) for name in names])
-        fits = [calibrate(each, labels, groups) for each in scores]
+        target, outcomes, groups = (
+            data.cohort.target,
+            data.cohort.outcomes[rows],
+            data.cohort.groups[rows],
+        )
+        scores = np.array([target.unlink(self.inner[name]) for name in names])
+        fits = [target.calibrate(each, outcomes, groups) for each in scores]
         shares = softmax([-TRUST * len(set(groups)) * fit.loss for fit in fits])
         weights = shares * [fit.slope for fit in fits]
-        slope, bias, _ = calibrate(np.tensordot(weights, scores, 1), labels, groups)
+        slope, bias, _ = target.calibrate(np.tensordot(weights, scores, 1), outcomes, groups)
         return replace(
             self,
             members={name: self.members[name] for name in names},
@@ -55,27 +59,37 @@ class Stack(Estimator):
             shares=dict(zip(names, shares.tolist(), strict=True)),
         )
 
-    def combine(self, probabilities: dict[str, np.ndarray]) -> np.ndarray:
-        total = sum(weight * _logs(probabilities[name]) for name, weight in self.weights.items())
-        return softmax(total + self.bias, axis=1)
+    def combine(self, target: Target, predictions: dict[str, np.ndarray]) -> np.ndarray:
+        parts = (weight * target.unlink(predictions[n]) for n, weight in self.weights.items())
+        return target.link(sum(parts, self.bias))
 
     def predict(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
-        return self.combine({name: each.predict(data, rows) for name, each in self.members.items()})
+        each = {name: member.predict(data, rows) for name, member in self.members.items()}
+        return self.combine(data.cohort.target, each)
 
     def predict_parts(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
         found = (member.predict_parts(data, inputs) for member in self.members.values())
         return next((parts for parts in found if parts is not None), None)
 
     def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
-        return self.combine(self.inner)
+        return self.combine(data.cohort.target, self.inner)
 
     def explain(
-        self, data: CohortDataModule, rows: np.ndarray, labels: np.ndarray, method: Attribution
+        self, data: CohortDataModule, rows: np.ndarray, outputs: np.ndarray, method: Attribution
     ) -> np.ndarray:
         found = [
-            w * self.members[n].explain(data, rows, labels, method) for n, w in self.weights.items()
+            w * self.members[n].explain(data, rows, outputs, method)
+            for n, w in self.weights.items()
         ]
         return np.sum(found, axis=0)
+
+    def embed(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray | None:
+        found = (member.embed(data, rows) for member in self.members.values())
+        return next((vectors for vectors in found if vectors is not None), None)
+
+    def needs(self) -> list[str]:
+        each = [member.needs() for member in self.members.values()]
+        return sorted(set().union(*each)) if all(each) else []
 
     def calls(self, data: CohortDataModule, rows: np.ndarray) -> dict[str, list[str]]:
         return {k: v for each in self.members.values() for k, v in each.calls(data, rows).items()}
@@ -99,10 +113,6 @@ class Stack(Estimator):
             key: load_estimator(folder, each, find) for key, each in saved["members"].items()
         }
         return cls(members, saved["weights"], saved["bias"])
-
-
-def _logs(probabilities: np.ndarray) -> np.ndarray:
-    return np.log(probabilities.clip(1e-300))
 
 
 def save_estimator(estimator: Estimator, folder: Path, name: str) -> dict[str, Any]:

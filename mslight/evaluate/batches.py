@@ -1,7 +1,8 @@
 """Does the score hold in every batch, and in one that the model has not seen?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,25 +11,25 @@ from scipy import stats
 from mslight.errors import listing
 from mslight.evaluate.checks import Finding
 from mslight.evaluate.intervals import Estimate
-from mslight.evaluate.metrics import Scorer, probability_columns
+from mslight.evaluate.scorer import TITLES, Scorer
+from mslight.evaluate.scorers import scorer_for
 from mslight.evaluate.splits import MIN_PATIENTS
+from mslight.targets import Target
 
 FAR_WORSE = 0.25  # in the share of a class that is found
-AUC_DROP = 0.1
+DROP = 0.1  # in the headline score
 TOLERATED = 0.15  # a fold's threshold lands a little off, even where nothing is wrong
 CHANCE = 0.01
 MOST_LEFT_OUT = 6  # further batches are left out together with these
 HEADLINE = "The score does not hold in every batch, so do not expect it at a new site."
 
 
-def failures(by_batch: dict[str, Scorer], whole: Scorer) -> list[str]:
+def failures(by_batch: Mapping[str, Any], whole: Scorer) -> list[str]:
     """The batches in which a class is found, or ranked, far worse than the headline says."""
-    auc, classes = whole.headline.value, whole.classes
-    if len(by_batch) < 2 or not auc > 0.5:
+    score, classes = whole.headline.value, whole.target.names
+    if len(by_batch) < 2 or not score > whole.chance:
         return []
-    recalls = [whole.recall(k).value for k in range(len(classes))]
-    if len(classes) == 2 and whole.threshold is None:  # what that AUC gives at its best threshold
-        recalls = [stats.norm.cdf(stats.norm.ppf(min(auc, 0.999)) / np.sqrt(2))] * 2
+    recalls, title = whole.expected_recalls(), TITLES[whole.metric]
     level = CHANCE / (len(by_batch) * (len(classes) + 1))
     found = []
     for name, batch in by_batch.items():
@@ -39,8 +40,8 @@ def failures(by_batch: dict[str, Scorer], whole: Scorer) -> list[str]:
                 if stats.binom.cdf(right, count, expected - TOLERATED) < level:
                     found.append((recall.value, f"{right} of {count} {classes[k]} in {name}"))
         own = batch.design.interval(batch.headline, z=stats.norm.isf(level))
-        if own.high < auc - AUC_DROP:
-            found.append((own.value, f"AUC {own.value:.2f} in {name}"))
+        if own.high < score - DROP:
+            found.append((own.value, f"{title} {own.value:.2f} in {name}"))
     return [text for _, text in sorted(found)]
 
 
@@ -48,29 +49,30 @@ def fails_in_batch(by_batch: dict[str, Scorer], whole: Scorer) -> list[Finding]:
     if not (found := failures(by_batch, whole)):
         return []
     message = (
-        f"Some batches are called far worse than the headline suggests. Called rightly: only "
-        f"{listing(found, 4)}. With all batches pooled, the AUC is {whole.pooled_auc.value:.2f}."
+        f"Some batches are called far worse than the headline suggests. It gets only "
+        f"{listing(found, 4)}. With all batches pooled, the {TITLES[whole.metric]} is "
+        f"{whole.pooled.value:.2f}."
     )
     return [Finding("fails_in_batch", message, HEADLINE, "bad")]
 
 
 @dataclass(frozen=True)
 class Transfer:
-    """A quick model's AUC by sample, on batches that it has not seen and on as many mixed ones."""
+    """A quick model's score by sample, on batches that it never saw and on as many mixed ones."""
 
     left_out: Estimate
     mixed: Estimate
     drop: Estimate
     failures: list[str]
 
-    def findings(self) -> list[Finding]:
-        if self.drop.value > AUC_DROP and self.drop.low > 0:
+    def findings(self, title: str) -> list[Finding]:
+        if self.drop.value > DROP and self.drop.low > 0:
             cause = (
-                f"scores AUC {self.mixed.value:.2f} with the batches mixed, and "
+                f"scores {title} {self.mixed.value:.2f} with the batches mixed, and "
                 f"{self.left_out.value:.2f} on batches left out"
             )
         elif self.failures:
-            cause = f"with batches left out calls rightly only {listing(self.failures, 4)}"
+            cause = f"with batches left out gets only {listing(self.failures, 4)}"
         else:
             return []
         message = f"The score depends on the batch or site: a quick linear model {cause}."
@@ -80,7 +82,7 @@ class Transfer:
 
 def transfer(
     cohort: pd.DataFrame,
-    classes: list[str],
+    target: Target,
     fit_and_predict: Callable[[np.ndarray, np.ndarray], np.ndarray],
 ) -> Transfer | None:
     """Leave batches out in turn. None if no batch can be, as where each class has its own.
@@ -94,17 +96,16 @@ def transfer(
         return None
     fold = by_size.get_indexer(cohort["batch"]) % MOST_LEFT_OUT
     frames = [
-        _held_out(cohort.assign(repeat=0, fold=each), classes, fit_and_predict)
+        _held_out(cohort.assign(repeat=0, fold=each), target, fit_and_predict)
         for each in (fold, _shuffled(cohort, fold))
     ]
     tested = frames[0].index.intersection(frames[1].index)
     if cohort["label"][tested].nunique() < 2:
         return None
     share = 1 / (fold.max() + 1)
-    left_out, mixed = (Scorer(f.loc[tested], classes, classes[0], None, share) for f in frames)
+    left_out, mixed = (scorer_for(f.loc[tested], target, None, share) for f in frames)
     by_batch = {
-        str(name): Scorer(rows, classes, classes[0])
-        for name, rows in left_out.frame.groupby("batch")
+        str(name): scorer_for(rows, target) for name, rows in left_out.frame.groupby("batch")
     }
     design = left_out.design
     return Transfer(
@@ -127,14 +128,14 @@ def _shuffled(cohort: pd.DataFrame, fold: np.ndarray) -> np.ndarray:
 
 def _held_out(
     cohort: pd.DataFrame,
-    classes: list[str],
+    target: Target,
     fit_and_predict: Callable[[np.ndarray, np.ndarray], np.ndarray],
 ) -> pd.DataFrame:
     parts = [cohort[:0]]
     for _, test in cohort.groupby("fold"):
         train = cohort[~cohort["group"].isin(test["group"])]
-        counts = train.groupby("label")["group"].nunique().reindex(classes, fill_value=0)
+        counts = train.groupby("label")["group"].nunique().reindex(target.names, fill_value=0)
         if counts.min() >= MIN_PATIENTS:
             p = fit_and_predict(train.index.to_numpy(), test.index.to_numpy())
-            parts.append(test.join(pd.DataFrame(p, test.index, probability_columns(classes))))
+            parts.append(test.join(pd.DataFrame(p, test.index, target.predicted)))
     return pd.concat(parts)

@@ -11,6 +11,7 @@ from mslight.errors import InputError, listing
 from mslight.targets import balanced_weights
 
 FEW_PATIENTS = 15
+FEWEST_FOR_RANKS = 15  # samples; fewer can be ranked alike by chance
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def features_named(named: object) -> list[Finding]:
         return []
     message = (
         "The features were named by the user. If they were chosen on these patients, as by the "
-        "importance of an earlier run, the score is void."
+        "importance of an earlier run, the score is void. panel.size chooses markers honestly."
     )
     headline = "This score holds only if the named features were chosen on other patients."
     return [Finding("features_named", message, headline)]
@@ -73,9 +74,24 @@ def stop_if_label_in_features(values: np.ndarray, labels: np.ndarray, names: Seq
         table = np.zeros((len(counts), labels.max() + 1))
         np.add.at(table, (level, labels), share)
         codes[column] |= table[counts > 1].max(axis=1).sum() >= 0.97
-    if codes.any():
-        found = np.array(names, object)[codes]
+    _stop_for(np.array(names, object)[codes], "label")
+
+
+def stop_if_number_in_features(
+    values: np.ndarray, numbers: np.ndarray, names: Sequence[str], role: str
+) -> None:
+    """A copy of a value or a time, in any unit or as a log, ranks the samples as it does."""
+    if len(numbers) >= FEWEST_FOR_RANKS and np.ptp(numbers):
+        some = slice(None, None, 1 + len(numbers) // 1000)
+        ranks = pd.DataFrame(values[some]).rank()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            alike = ranks.fillna(ranks.mean()).corrwith(pd.Series(numbers[some]).rank())
+        _stop_for(np.array(names, object)[alike.abs() > 0.999], role)
+
+
+def _stop_for(found: np.ndarray, role: str) -> None:
+    if len(found):
         raise InputError(
-            f"label_in_features: {listing(map(repr, found))} restates the label, so a model would "
+            f"label_in_features: {listing(map(repr, found))} restates the {role}, so a model would "
             "only read it back. Remove it from the table, or leave it out with data.exclude=[NAME]."
         )

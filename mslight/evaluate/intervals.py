@@ -39,7 +39,7 @@ class Statistic:
 
     value: float
     influence: np.ndarray
-    scale: Literal["share", "positive", "any"] = "share"
+    scale: Literal["share", "positive", "explained", "any"] = "share"
     trials: float = np.inf
 
     def among(self, rows: np.ndarray) -> "Statistic":
@@ -113,6 +113,9 @@ class Design:
         if statistic.scale == "positive" and value > 0:
             factor = float(np.exp(reach / value))
             return Estimate(value, value / factor, value * factor)
+        if statistic.scale == "explained" and value < 1:  # what is left unexplained is positive
+            factor = float(np.exp(reach / (1 - value)))
+            return Estimate(value, 1 - (1 - value) * factor, 1 - (1 - value) / factor)
         return Estimate(value, value - reach, value + reach)
 
     def difference(self, first: Statistic, second: Statistic, z: float = Z) -> Estimate:

@@ -1,54 +1,22 @@
 """Scores of held-out class probabilities."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit
-from scipy.stats import rankdata
+from scipy.stats import norm, rankdata
 from sklearn.linear_model import LogisticRegression
 
 from mslight.evaluate.intervals import (
     UNDEFINED,
-    Design,
     Estimate,
     Statistic,
     average,
     mean_loss,
     ratio,
 )
-
-
-def probability_columns(classes: Sequence[str]) -> list[str]:
-    return [f"p_{name}" for name in classes]
-
-
-def decide(probabilities: np.ndarray, positive: int, threshold: float | None) -> np.ndarray:
-    """The likeliest class; with a threshold, the positive one exactly where it reaches that."""
-    if threshold is not None:
-        probabilities = probabilities.copy()
-        probabilities[:, positive] = np.where(probabilities[:, positive] >= threshold, 2, -1)
-    return probabilities.argmax(axis=1)
-
-
-def call_columns(
-    probabilities: np.ndarray, classes: list[str], positive: str, threshold: float | None = None
-) -> pd.DataFrame:
-    """`predicted, p_<class>...`. A row without probabilities gets no call."""
-    frame = pd.DataFrame(probabilities, columns=probability_columns(classes))
-    called = np.array(classes, object)[decide(probabilities, classes.index(positive), threshold)]
-    frame.insert(0, "predicted", np.where(np.isnan(probabilities[:, 0]), "", called))
-    return frame
-
-
-def units(predictions: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
-    """Average each patient's samples of one label, within a model and a fold."""
-    keys = ["model", "repeat", "fold", "group", "patient", "label"]
-    return predictions.groupby(keys, sort=False)[probability_columns(classes)].mean().reset_index()
+from mslight.evaluate.scorer import Scorer
 
 
 def area(scores: np.ndarray, positive: np.ndarray, patients: np.ndarray) -> Statistic:
@@ -68,11 +36,11 @@ def area(scores: np.ndarray, positive: np.ndarray, patients: np.ndarray) -> Stat
     return Statistic(value, influence, trials=trials)
 
 
-def mean_area(probabilities: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> Statistic:
+def mean_area(predictions: np.ndarray, outcomes: np.ndarray, patients: np.ndarray) -> Statistic:
     """Each class against the rest, averaged over the classes present."""
-    count = probabilities.shape[1]
+    count = predictions.shape[1]
     classes = [1] if count == 2 else range(count)
-    return average([area(probabilities[:, k], labels == k, patients) for k in classes])
+    return average([area(predictions[:, k], outcomes == k, patients) for k in classes])
 
 
 def auc(probabilities: np.ndarray, labels: np.ndarray) -> float:
@@ -80,53 +48,23 @@ def auc(probabilities: np.ndarray, labels: np.ndarray) -> float:
     return mean_area(probabilities, labels, np.arange(len(labels))).value
 
 
-@dataclass
-class Scorer:
-    """Scores one model's held-out predictions.
-
-    Args:
-        frame: A row per scored unit, with `repeat, fold, group, label, p_<class>...`. Rows of one
-            `group` are one patient's, or near-identical samples.
-        classes: The names of the classes.
-        positive: The class that sensitivity speaks of.
-        threshold: The probability from which that class is called; by default, the likeliest is.
-        test_share: The share of the cohort in one test fold.
-    """
-
-    frame: pd.DataFrame
-    classes: list[str]
-    positive: str
-    threshold: float | None = None
-    test_share: float = 0.0
+class ClassScorer(Scorer):
+    metric, chance, shown = "auc", 0.5, ("sensitivity", "specificity", "brier")
+    statistic = staticmethod(mean_area)
 
     def __post_init__(self) -> None:
-        self.p = self.frame[probability_columns(self.classes)].to_numpy(np.float64)
-        self.labels = pd.Index(self.classes).get_indexer(self.frame["label"])
-        self.called = decide(self.p, self.classes.index(self.positive), self.threshold)
-        self.patients = self.frame.groupby(["repeat", "group"]).ngroup().to_numpy()
-        self.folds = self.frame.groupby(["repeat", "fold"]).ngroup().to_numpy()
-        self.design = Design(self.patients, self.folds.max() + 1, self.test_share)
+        super().__post_init__()
+        self.classes, self.positive = self.target.names, self.target.positive
+        self.called = self.target.decide(self.p, self.threshold)
 
-    def _by_fold(self, score: Callable[[np.ndarray], Statistic]) -> list[Statistic]:
-        masks = (self.folds == fold for fold in range(self.design.folds))
-        return [score(rows).among(rows) for rows in masks]
+    @property
+    def outcomes(self) -> np.ndarray:
+        return self.labels
 
-    @cached_property
-    def fold_aucs(self) -> list[Statistic]:
-        return self._by_fold(lambda r: mean_area(self.p[r], self.labels[r], self.patients[r]))
-
-    @cached_property
-    def fold_mean_auc(self) -> Statistic:
-        return average(self.fold_aucs)
-
-    @cached_property
-    def pooled_auc(self) -> Statistic:
-        return mean_area(self.p, self.labels, self.patients)
-
-    @cached_property
-    def headline(self) -> Statistic:
-        """The mean AUC over folds; the pooled one if no fold has two classes."""
-        return self.pooled_auc if np.isnan(self.fold_mean_auc.value) else self.fold_mean_auc
+    def expected_recalls(self) -> list[float]:
+        if len(self.classes) == 2 and self.threshold is None:  # the AUC's, at its best threshold
+            return [norm.cdf(norm.ppf(min(self.headline.value, 0.999)) / np.sqrt(2))] * 2
+        return [self.recall(k).value for k in range(len(self.classes))]
 
     def recall(self, k: int) -> Statistic:
         real = self.labels == k
@@ -162,25 +100,19 @@ class Scorer:
         brier = ((self.p - truth) ** 2).sum(axis=1) / (2 if len(self.classes) == 2 else 1)
         log_loss = -np.log((self.p * truth).sum(axis=1).clip(np.finfo(float).eps))
         return {
-            "brier": average(self._by_fold(lambda rows: mean_loss(brier[rows]))),
-            "log_loss": average(self._by_fold(lambda rows: mean_loss(log_loss[rows]))),
+            "brier": average(self.each_fold(lambda rows: mean_loss(brier[rows]))),
+            "log_loss": average(self.each_fold(lambda rows: mean_loss(log_loss[rows]))),
         }
 
-    def summary(self) -> dict[str, dict[str, float]]:
-        """Each metric's `value`, `low` and `high`."""
+    def others(self) -> dict[str, Estimate]:
         calls, interval = self._call_scores(), self.design.interval
         rates = [calls["sensitivity"], calls["specificity"]]
         both = UNDEFINED if any(np.isnan(r.value) for r in rates) else interval(average(rates))
-        found = {
-            "auc": interval(self.fold_mean_auc),
+        return {
             **{name: interval(score) for name, score in calls.items()},
             "youden": Estimate(*(2 * end - 1 for end in both)),
             **{name: interval(score) for name, score in self._losses().items()},
-            "auc_pooled": interval(self.pooled_auc),
         }
-        summary = {name: estimate._asdict() for name, estimate in found.items()}
-        summary["auc"]["folds"] = sum(not np.isnan(fold.value) for fold in self.fold_aucs)
-        return summary
 
     def auc_by_class(self) -> dict[str, Estimate]:
         """Each class against the rest, over all folds together."""

@@ -10,13 +10,18 @@ from mslight.errors import listing
 from mslight.evaluate.batches import Transfer, fails_in_batch
 from mslight.evaluate.checks import Finding
 from mslight.evaluate.intervals import Estimate
-from mslight.evaluate.metrics import Scorer, units
+from mslight.evaluate.metrics import ClassScorer
+from mslight.evaluate.scorer import TITLES, Scorer, Summary, units
+from mslight.evaluate.scorers import scorer_for
 from mslight.figure import Picture
+from mslight.targets import Target
 
 FORMAT = 2
 NETWORK, ALONE = "network", "network_alone"
 DIRECT, TOP_TEN = "network_direct_only", "network_top_ten"
-NOTABLE = 0.01  # AUC
+ON_TABLE = "network_on_"
+PANEL, COVARIATES, WITH_COVARIATES = "panel", "covariates", "_with_covariates"
+NOTABLE = 0.01  # in the headline score
 NEAR_CHANCE, WEAK = 0.6, 0.7  # AUC; a weak pair is named only if its interval reaches 0.5
 
 
@@ -26,8 +31,7 @@ class Results:
 
     predictions: pd.DataFrame  # predictions.csv
     cohort: pd.DataFrame  # sample, patient, group, label, batch
-    classes: list[str]
-    positive: str
+    target: Target
     lead: str  # the saved model
     validation: str  # how the predictions were held out
     subgroups: pd.DataFrame  # by sample: the user's covariates
@@ -36,7 +40,11 @@ class Results:
     notes: list[str]
     simulated: bool
     kind: str  # of data
+    flow: dict[str, int] = field(default_factory=dict)  # of the sheet's rows
+    covariates: pd.DataFrame | None = None  # by sample, as the sheet gives them
+    missing: dict[str, float] = field(default_factory=dict)  # shares of the values
     transfer: Transfer | None = None
+    panel: pd.DataFrame | None = None  # panel.csv
     savable: list[str] = field(default_factory=list)  # the models that `save` may name
     balanced: bool = True  # whether the probabilities assume that classes are equally common
     threshold: float | None = None  # for calling the positive class
@@ -51,8 +59,9 @@ class Results:
 
     @cached_property
     def samples(self) -> dict[str, pd.DataFrame]:
-        """Each model's predictions, with each sample's group and batch."""
-        known = self.predictions.merge(self.cohort[["sample", "group", "batch"]], on="sample")
+        """Each model's predictions, with each sample's group, batch and stratum."""
+        about = self.cohort[["sample", "group", "batch", "label"]]
+        known = self.predictions.drop(columns="label", errors="ignore").merge(about, on="sample")
         return dict(iter(known.groupby("model", sort=False)))
 
     @cached_property
@@ -61,19 +70,28 @@ class Results:
         return tested.mean() / self.cohort["group"].nunique()
 
     def scorer(self, samples: pd.DataFrame, by_patient: bool = True) -> Scorer:
-        frame = units(samples, self.classes) if by_patient else samples
-        return Scorer(frame, self.classes, self.positive, self.threshold, self._test_share)
+        frame = units(samples, self.target) if by_patient else samples
+        return scorer_for(frame, self.target, self.threshold, self._test_share)
+
+    @property
+    def leading(self) -> Scorer:
+        return self.scorers[self.lead]
+
+    @property
+    def title(self) -> str:
+        """Of the headline score."""
+        return TITLES[self.leading.metric]
 
     @cached_property
     def scorers(self) -> dict[str, Scorer]:
         return {name: self.scorer(samples) for name, samples in self.samples.items()}
 
     @cached_property
-    def scores(self) -> dict[str, dict[str, dict[str, float]]]:
+    def scores(self) -> dict[str, Summary]:
         return {name: scorer.summary() for name, scorer in self.scorers.items()}
 
     @cached_property
-    def per_sample(self) -> dict[str, dict[str, dict[str, float]]]:
+    def per_sample(self) -> dict[str, Summary]:
         return {
             n: self.scorer(rows, by_patient=False).summary() for n, rows in self.samples.items()
         }
@@ -86,7 +104,7 @@ class Results:
 
     @cached_property
     def differences(self) -> dict[str, Estimate]:
-        """The network's AUC minus each other model's, on the same patients."""
+        """The network's score minus each other model's, on the same patients."""
         if (network := self.scorers.get(NETWORK)) is None:
             return {}
         return {
@@ -95,28 +113,39 @@ class Results:
             if name != NETWORK
         }
 
-    def auc(self, model: str) -> Estimate:
-        """The mean over folds; pooled if no fold has two classes."""
+    def score(self, model: str) -> Estimate:
+        """The mean over folds; pooled if no fold has a score."""
         return self.scorers[model].design.interval(self.scorers[model].headline)
 
     @property
     def best_baseline(self) -> str | None:
-        baselines = [name for name in self.differences if not name.startswith(NETWORK)]
+        baselines = [name for name in self.differences if not name.startswith((NETWORK, PANEL))]
         return min(baselines, key=lambda name: self.differences[name].value, default=None)
 
     @cached_property
+    def added_value(self) -> dict[str, Estimate]:
+        """By model: its score together with the covariates, less theirs alone."""
+        return {
+            name.removesuffix(WITH_COVARIATES): both.design.difference(
+                both.headline, self.scorers[COVARIATES].headline
+            )
+            for name, both in self.scorers.items()
+            if name.endswith(WITH_COVARIATES)
+        }
+
+    @cached_property
     def within_batches(self) -> Estimate:
-        """The AUC among patients of one batch, which the batch cannot flatter."""
+        """The score among patients of one batch, which the batch cannot flatter."""
         samples = self.samples[self.lead]
         scorer = self.scorer(samples.assign(fold=samples["batch"]))
-        design = replace(self.scorers[self.lead].design, patients=scorer.patients)
-        return design.interval(scorer.fold_mean_auc)
+        design = replace(self.leading.design, patients=scorer.patients)
+        return design.interval(scorer.fold_mean)
 
     @cached_property
     def all_findings(self) -> list[Finding]:
         """The worst first."""
-        failing = fails_in_batch(self.by_batch, self.scorers[self.lead])
-        failing = failing or (self.transfer.findings() if self.transfer else [])
+        failing = fails_in_batch(self.by_batch, self.leading)
+        failing = failing or (self.transfer.findings(self.title) if self.transfer else [])
         found = [*failing, *map(self._tempered, self.findings), *self._classes_near_chance()]
         found += self._baseline_wins()
         return sorted(found, key=lambda finding: finding.tone != "bad")
@@ -124,16 +153,18 @@ class Results:
     def _tempered(self, finding: Finding) -> Finding:
         """Batches of unequal class mix flatter a score, but void it only if nothing is left."""
         by_batch = finding.code == "batch_confounded" and finding.message.startswith("Batch")
-        if not by_batch or not (within := self.within_batches).low > 0.5:
+        if not by_batch or not (within := self.within_batches).low > self.leading.chance:
             return finding
         return Finding(
             finding.code,
-            f"{finding.message} Among patients of one batch, the AUC is {within.value:.2f}.",
+            f"{finding.message} Within a batch, the {self.title} is {within.value:.2f}.",
             "The model seems to work, but the classes were not measured alike.",
         )
 
     def _classes_near_chance(self) -> list[Finding]:
-        pairs = self.scorers[self.lead].auc_by_pair() if len(self.classes) > 2 else {}
+        if not isinstance(self.leading, ClassScorer) or len(self.target.names) < 3:
+            return []
+        pairs = self.leading.auc_by_pair()
         near = [
             f"{first} from {second} (AUC {auc.value:.2f})"
             for (first, second), auc in sorted(pairs.items(), key=lambda pair: pair[1].value)
@@ -146,13 +177,13 @@ class Results:
         return [Finding("class_near_chance", message, headline)]
 
     def _baseline_wins(self) -> list[Finding]:
-        if (best := self.best_baseline) is None or self.lead == best:
+        if (best := self.best_baseline) is None or self.lead == best or self.external:
             return []
         gap = self.differences[best]
         if not (gap.value < -NOTABLE and gap.high < 0):
             return []
         message = (
-            f"{best} scores {-gap.value:.2f} AUC above the network (95% interval "
+            f"{best} scores {-gap.value:.2f} {self.title} above the network (95% interval "
             f"{-gap.high:.2f} to {-gap.low:.2f}), so prefer it."
         )
         if best in self.savable:
@@ -165,28 +196,37 @@ class Results:
             summary = scorer.summary()
             found[name] = {
                 "patients": scorer.frame.groupby("label")["patient"].nunique().to_dict(),
-                "auc": summary["auc_pooled"],
-                **{key: summary[key] for key in ("sensitivity", "specificity", "brier")},
+                scorer.metric: summary[f"{scorer.metric}_pooled"],
+                **{key: summary[key] for key in scorer.shown},
                 "calibration": scorer.calibration(),
             }
         return found
 
+    def _class_metrics(self) -> dict[str, Any]:
+        if not isinstance(lead := self.leading, ClassScorer):
+            return {}
+        pairs = lead.auc_by_pair().items()
+        return {
+            "classes": self.target.names,
+            "positive": self.target.positive,
+            "threshold": self.threshold,
+            "auc_by_class": lead.auc_by_class(),
+            "auc_by_pair": [{"classes": pair, **auc._asdict()} for pair, auc in pairs],
+        }
+
     def metrics(self) -> dict[str, Any]:
-        lead = self.scorers[self.lead]
+        lead = self.leading
         return {
             "format": FORMAT,
             "simulated": self.simulated,
-            "classes": self.classes,
-            "positive": self.positive,
+            "target": self.target.kind,
             "saved_model": self.lead,
-            "threshold": self.threshold,
+            **self._class_metrics(),
             "models": self.scores,
             "per_sample": self.per_sample,
-            "auc_differences": self.differences,
-            "auc_by_class": lead.auc_by_class(),
-            "auc_by_pair": [
-                {"classes": pair, **auc._asdict()} for pair, auc in lead.auc_by_pair().items()
-            ],
+            f"{lead.metric}_differences": self.differences,
+            "added_value": self.added_value,
+            "missing": self.missing,
             "calibration": lead.calibration(),
             "batches": self._batch_metrics(),
             "batches_left_out": self.transfer and vars(self.transfer),

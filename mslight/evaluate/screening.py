@@ -32,6 +32,9 @@ def screen(cohort: Cohort, prepared: Prepared) -> tuple[Cohort, list[checks.Find
     if measured.may_hold_label:
         names = measured.features["feature"]
         checks.stop_if_label_in_features(measured.table[rows], cohort.labels[rows], names)
+        for role in set(cohort.target.columns) - {"label"}:
+            numbers = cohort.frame[role].to_numpy()
+            checks.stop_if_number_in_features(measured.table[rows], numbers, names, role)
     groups[rows], duplicates = duplicate_samples(prepared.values[rows], cohort.frame)
     cohort = replace(cohort, groups=groups)
     return cohort, [*confounding(cohort), *duplicates]
@@ -47,6 +50,24 @@ def confounding(cohort: Cohort) -> list[checks.Finding]:
     sheet = cohort.sheet
     order = sheet.numbers("order")[cohort.labelled] if sheet.has("order") else None
     return batch_confounded(cohort.frame, order)
+
+
+def missingness(cohort: Cohort, prepared: Prepared) -> dict[str, float]:
+    """The share of the values in use that were filled in: in all, and at the worst."""
+    gaps = prepared.gaps(cohort.labelled)
+    by_sample = gaps.mean(axis=1)
+    by_label = pd.Series(by_sample).groupby(cohort.frame["label"].to_numpy()).mean()
+    return {
+        "values": by_sample.mean(),
+        "worst_sample": by_sample.max(),
+        "worst_feature": gaps.mean(axis=0).max(),
+        **{f"in_{name}": share for name, share in by_label.items()},
+    }
+
+
+def covariates(sheet: Sheet, headers: Sequence[str]) -> pd.DataFrame:
+    columns = {header: covariate(sheet, header).to_numpy() for header in headers}
+    return pd.DataFrame(columns, index=sheet.text("sample"))
 
 
 def subgroups(sheet: Sheet, covariates: Sequence[str]) -> pd.DataFrame:

@@ -18,7 +18,7 @@ MOVED = 0.5  # standard deviations
 SHIFT_CHANCE = 0.01
 FEWEST_FOR_SHIFT = 5  # patients
 # Among fewer finely measured features, equal rows arise by chance, and could be guessed.
-FEWEST_FOR_FINGERPRINTS = 10
+FEWEST_FOR_FINGERPRINTS, FEWEST_FOR_SKETCH = 10, 2
 _CELL, _ROUNDING = 1e-2, 1e-4  # of a fingerprint's sums
 
 
@@ -34,6 +34,8 @@ class TrainingProfile:
         gaps: (feature,) the share of samples in which each was missing.
         reliance: (feature,) each one's share of the model; all zero if that is not known.
         lacking_limit: How much of that a sample may lack, and still be called.
+        sketch: Where features are too few for fingerprints: a bit for each short hash. Every
+            training sample hits a set one, but so does any tenth guess, which thus learns nothing.
     """
 
     novelty_limit: float
@@ -43,6 +45,7 @@ class TrainingProfile:
     gaps: np.ndarray
     reliance: np.ndarray
     lacking_limit: float
+    sketch: np.ndarray
 
     @classmethod
     def fit(
@@ -59,9 +62,15 @@ class TrainingProfile:
         reliance = importance.clip(0) ** 2
         reliance /= reliance.sum() or 1
         usual = float(np.quantile(missing @ reliance, 0.99, method="higher"))
-        prints = fingerprints(sums(values)) if _telling(values) else np.zeros(0, np.int64)
+        prints = recognisable(values)
         limits = _novelty_limit(held_out_distances), max(LACKING, usual + LACKING / 2)
-        return cls(limits[0], prints, means, counts, missing.mean(axis=0), reliance, limits[1])
+        sketch = np.zeros(
+            0 if len(prints) or _fine(values) < FEWEST_FOR_SKETCH else 10 * len(values), bool
+        )
+        if len(sketch):
+            sketch[_hashes(sums(values)) % len(sketch)] = True
+        gaps = missing.mean(axis=0)
+        return cls(limits[0], prints, means, counts, gaps, reliance, limits[1], sketch)
 
     def novelty(self, values: np.ndarray) -> np.ndarray:
         """Above 1, a sample is unlike the training ones."""
@@ -72,12 +81,18 @@ class TrainingProfile:
 
     def seen(self, values: np.ndarray) -> np.ndarray:
         """Which rows the model was trained on, but for rounding."""
-        found = np.zeros(len(values), bool)
-        if len(self.fingerprints):
-            exact = sums(values)
-            for nudge in product((-_ROUNDING, _ROUNDING), repeat=exact.shape[1]):
-                found |= np.isin(_hashes(exact + nudge), self.fingerprints)
-        return found
+        return known(values, self.fingerprints)
+
+    def overlap(self, values: np.ndarray) -> int:
+        """By the sketch, about how many of the rows were trained on; 0 if chance explains it."""
+        if not len(self.sketch) or not len(values):
+            return 0
+        hits, chance = (
+            self.sketch[_hashes(sums(values)) % len(self.sketch)].sum(),
+            self.sketch.mean(),
+        )
+        beyond = stats.binom.sf(hits - 1, len(values), 1.5 * chance) < SHIFT_CHANCE
+        return round((hits - chance * len(values)) / (1 - chance)) if beyond else 0
 
     def lost(self, missing: np.ndarray) -> np.ndarray:
         """(feature,) whether each is missing far more often than in training."""
@@ -150,9 +165,28 @@ def _novelty_limit(held_out: np.ndarray) -> float:
     return float(max(centre + 4 * spread, 1.25 * centre, highest))
 
 
-def _telling(values: np.ndarray) -> bool:
+def recognisable(values: np.ndarray) -> np.ndarray:
+    """The rows' fingerprints; none if they could be guessed."""
+    return (
+        fingerprints(sums(values))
+        if _fine(values) >= FEWEST_FOR_FINGERPRINTS
+        else np.zeros(0, np.int64)
+    )
+
+
+def known(values: np.ndarray, prints: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(values), bool)
+    if len(prints):
+        exact = sums(values)
+        for nudge in product((-_ROUNDING, _ROUNDING), repeat=exact.shape[1]):
+            found |= np.isin(_hashes(exact + nudge), prints)
+    return found
+
+
+def _fine(values: np.ndarray) -> int:
+    """How many features are finely measured."""
     distinct = (np.diff(np.sort(values[:20], axis=0), axis=0) != 0).sum(axis=0) + 1
-    return bool((distinct > 3).sum() >= FEWEST_FOR_FINGERPRINTS)
+    return int((distinct > 3).sum())
 
 
 def sums(values: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt
 
 from mslight.errors import InputError, listing
 
+PARTS = 5  # of a training part, which take turns to be held out
 MIN_PATIENTS = 3  # per class: one to train on, one to validate on and one to test on
 
 
@@ -47,16 +48,19 @@ class Fold:
 
 def _shuffled_strata(labels: np.ndarray, groups: np.ndarray, seed: int) -> list[np.ndarray]:
     """The groups, shuffled, gathered by their set of labels. Row order plays no part."""
+    found: dict[Any, set] = {}
+    for group, label in zip(groups.tolist(), labels.tolist(), strict=True):
+        found.setdefault(group, set()).add(label)
     strata: dict[tuple, list] = {}
-    for group, found in pd.Series(labels).groupby(groups).unique().items():
-        strata.setdefault(tuple(sorted(found)), []).append(group)
+    for group in sorted(found):
+        strata.setdefault(tuple(sorted(found[group])), []).append(group)
     rng = np.random.default_rng(seed)
     return [rng.permutation(strata[key]) for key in sorted(strata)]
 
 
 def fold_numbers(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
     """A fold number per row. Groups take turns, so a class reaches every fold that it can."""
-    order = np.concatenate(_shuffled_strata(labels, groups, seed))
+    order = np.concatenate(_shuffled_strata(labels, groups, seed) or [groups])
     return pd.Index(order).get_indexer(groups) % folds
 
 

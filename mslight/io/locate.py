@@ -312,10 +312,19 @@ def _check_complete(location: Location, samples: Sequence[str]) -> None:
             )
 
 
-def absent(where: str, lost: Sequence[str], spare: Sequence[str]) -> InputError:
+class AbsentSamples(InputError):
+    """A table lacks the samples `lost`."""
+
+    lost: Sequence[str]
+
+
+def absent(where: str, lost: Sequence[str], spare: Sequence[str], more: str = "") -> InputError:
     close = get_close_matches(lost[0], spare, 1)
-    return InputError(
+    error = AbsentSamples(
         f"{where}: {len(lost)} of the sheet's samples are not there: {listing(lost)}. "
         + (f"The table has {close[0]!r}. " if close else "")
         + "Correct the ids, or take these rows off the sheet."
+        + more
     )
+    error.lost = lost
+    return error

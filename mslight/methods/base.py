@@ -16,7 +16,7 @@ from mslight.cohort import Cohort, is_study
 from mslight.figure import Picture
 from mslight.io.sheet import Sheet
 from mslight.methods.pictures import feature_strips, sample_map
-from mslight.targets import Classes
+from mslight.targets import Classes, Kind, Target
 from mslight.transforms.scaling import Scaling
 
 View = Callable[[np.ndarray], np.ndarray]  # from rows to a matrix (row, column)
@@ -30,6 +30,7 @@ class Settings:
         samples: The sample sheet.
         columns: Your own header for a role, such as `{"label": "Diagnosis"}`.
             `{"patient": "sample"}` says that every sample is another person.
+        target: What is predicted: the sheet's `label`, its `value`, or its `time` and `event`.
         classes: Use only these.
         positive: The class that leads the report.
         markers: Numeric columns of the sheet. Each is also scored alone.
@@ -39,10 +40,13 @@ class Settings:
     """
 
     # Keys that describe the training files or the training run, not next month's.
-    training_only: ClassVar[tuple[str, ...]] = ("classes", "positive", "covariates", "num_workers")
+    training_only: ClassVar[tuple[str, ...]] = (
+        "target", "classes", "positive", "covariates", "num_workers",
+    )  # fmt: skip
 
     samples: Path
     columns: dict[str, str | None] | None = None
+    target: Kind = "classification"
     classes: Sequence[object] | None = None
     positive: object = None
     markers: Sequence[str] = ()
@@ -57,22 +61,22 @@ class Context:
 
     Args:
         purpose: The command.
-        target: What is predicted. `prepare` has no classes.
-        axes: A saved model's, which new samples must be measured on.
+        target: What is predicted. `prepare` and `pretrain` have none.
+        axes: A saved or pretrained model's, which the samples must be measured on.
         output: Where a picture that explains an error may go.
         device: For a method that runs a network as it measures.
         precision: Lightning's name for the precision to run it in.
     """
 
-    purpose: Literal["train", "prepare", "predict"] = "train"
-    target: Classes = field(default_factory=lambda: Classes([], ""))
+    purpose: Literal["train", "pretrain", "prepare", "predict"] = "train"
+    target: Target = field(default_factory=lambda: Classes([], ""))
     axes: Any = None
     output: Path | None = None
     device: str = "cpu"
     precision: str = "32-true"
 
     def needed(self, sheet: Sheet) -> Sheet:
-        """The rows worth measuring: training skips study samples outside its classes."""
+        """The rows worth measuring: training skips study samples without an outcome."""
         if self.purpose == "train":
             sheet = sheet.where(~is_study(sheet) | (self.target.labels(sheet) >= 0))
         sheet.require("sample")
@@ -108,6 +112,10 @@ class Prepared:
         """Masks (set, feature) of the features that are worth trying on their own."""
         return np.ones((1, self.values.shape[1]), bool)
 
+    def sources(self) -> dict[str, np.ndarray]:
+        """Where features come from several tables: a mask of each one's, by its name."""
+        return {}
+
     def to_features(self, attribution: np.ndarray) -> np.ndarray:
         """Sum an attribution shaped like `inputs` into (row, feature)."""
         return attribution.reshape(len(attribution), -1)
@@ -139,6 +147,10 @@ class Preprocessing:
     def __call__(self, measured: Any) -> Prepared:
         """Treat each sample on its own."""
         return Prepared(values=self.scaling(measured.table), missing=np.isnan(measured.table))
+
+    def for_training(self, prepared: Any, cohort: Cohort, rows: np.ndarray) -> Prepared:
+        """With what is done to these training rows alone, and never to a tested or new sample."""
+        return prepared
 
     def check(self, measured: Any) -> None:
         """Refuse new samples that a saved model cannot take."""

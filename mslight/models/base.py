@@ -15,27 +15,33 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.utils.data import DataLoader
 from torchmetrics.classification import MulticlassAUROC
 
+from mslight.models.losses import partial_likelihood, squared_error
+from mslight.targets import Kind
+
 Batch = dict[str, Tensor]
 _OPTIMIZERS: dict[str, Any] = {"adam": AdamW, "sgd": partial(SGD, momentum=0.9)}
 
 
 class Classifier(LightningModule):
-    """Trains a network to give class logits. A subclass sets `network`, or overrides `head`.
+    """Trains a network to give logits. A subclass sets `network`, or overrides `head`.
 
     A batch is `(x, label)`, or a dict with those keys and perhaps each row's `weight`.
 
     Args:
-        n_classes: The number of classes.
+        n_classes: The number of classes; 1 for a value or a risk.
         input_shape: Of one sample.
         lr: The learning rate, unless `optimizer` comes with its own.
         weight_decay: Likewise.
         optimizer: Makes the optimiser from the parameters. `adam` stands for AdamW.
         scheduler: Makes a scheduler from the optimiser. It steps once an epoch.
         balanced: Weight the loss by each row's `weight`, so that all classes count equally.
+        target: What a label is: a class number, a value, or (time, event).
+        units: The mean and the spread of the values, which the network sees standardised.
     """
 
     # Arguments to replace when a saved model is rebuilt, so that nothing is fetched.
     OFFLINE: ClassVar[dict[str, Any]] = {}
+    holds_parts_out = False
     network: nn.Module
 
     def __init__(
@@ -47,6 +53,8 @@ class Classifier(LightningModule):
         optimizer: Callable[..., Optimizer] | Literal["adam", "sgd"] = AdamW,
         scheduler: Callable[..., Any] | None = None,
         balanced: bool = True,
+        target: Kind = "classification",
+        units: Sequence[float] = (0.0, 1.0),
     ) -> None:
         super().__init__()
         # Functions stay out, so that a checkpoint loads without running code.
@@ -59,7 +67,8 @@ class Classifier(LightningModule):
         }
         self.optimizer = partial(made, **{"lr": lr, "weight_decay": weight_decay} | own)
         self.scheduler, self.balanced = scheduler, balanced
-        self.val_auc = MulticlassAUROC(n_classes, average="macro")
+        self.target, self.units = target, units
+        self.val_auc = MulticlassAUROC(n_classes, average="macro") if n_classes > 1 else None
         self.has_frozen_layers = False  # if so, `encode` runs once per fit, not once per epoch
         self._encoded: dict[tuple[bool, int], Tensor] | None = None
 
@@ -77,10 +86,29 @@ class Classifier(LightningModule):
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         """One value per row."""
+        if self.target == "regression":
+            return squared_error(logits, (labels - self.units[0]) / self.units[1])
+        if self.target == "survival":
+            return partial_likelihood(logits, labels)
         return functional.cross_entropy(logits, labels, reduction="none")
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return softmax(logits, axis=1)
+        """Or, for another target than classes, the values or the risks."""
+        if self.target == "classification":
+            return softmax(logits, axis=1)
+        return self.units[0] + self.units[1] * logits
+
+    def embed(self, x: Tensor) -> Tensor:
+        """What the network makes of each sample (row, k): by default, its last layer's input."""
+        seen: list[Tensor] = []
+        last = [each for each in self.modules() if isinstance(each, nn.Linear)][-1]
+        with last.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
+            self(x)
+        return seen[-1].flatten(1)
+
+    def held_out(self, x: Tensor, parts: Tensor) -> Tensor:
+        """If it `holds_parts_out`: logits from weights that never saw each row's `part`."""
+        raise NotImplementedError
 
     def calls(self, logits: np.ndarray, classes: Sequence[str]) -> dict[str, list[str]]:
         """Further columns for predictions.csv."""
@@ -128,8 +156,8 @@ class Classifier(LightningModule):
         x, labels = self.encoded(batch), batch["label"]
         logits = self.head(self.augment(x) if self.training else x).float()
         copies = len(logits) // len(labels)
-        losses = self.loss(logits, labels.repeat(copies)).view(copies, -1)
-        return self.logged_mean(losses, batch, stage), logits
+        each = self.loss(logits, torch.cat([labels] * copies)).view(copies, -1)
+        return self.logged_mean(each, batch, stage), logits
 
     def logged_mean(self, losses: Tensor, batch: Batch, stage: str) -> Tensor:
         """`losses` is (..., row)."""
@@ -145,8 +173,10 @@ class Classifier(LightningModule):
 
     def validation_step(self, batch: Any) -> None:
         batch = as_batch(batch)
-        self.val_auc.update(self.step(batch, "val")[1].softmax(dim=1), batch["label"])
-        self.log("val_auc", self.val_auc, on_step=False, on_epoch=True)
+        logits = self.step(batch, "val")[1]
+        if self.val_auc is not None:
+            self.val_auc.update(logits.softmax(dim=1), batch["label"])
+            self.log("val_auc", self.val_auc, on_step=False, on_epoch=True)
 
     def test_step(self, batch: Any) -> None:
         self.step(as_batch(batch), "test")
@@ -157,7 +187,11 @@ class Classifier(LightningModule):
         return torch.from_numpy(self.probabilities(logits))
 
     def configure_optimizers(self) -> Any:
-        optimizer = self.optimizer([each for each in self.parameters() if each.requires_grad])
+        return self.optimizing([each for each in self.parameters() if each.requires_grad])
+
+    def optimizing(self, parameters: list[nn.Parameter]) -> Any:
+        """The optimiser of those, with its scheduler."""
+        optimizer = self.optimizer(parameters)
         for group in optimizer.param_groups:
             if "eps" in group and group["params"][0].dtype == torch.float16:
                 group["eps"] = max(group["eps"], 1e-3)  # a smaller one rounds to zero

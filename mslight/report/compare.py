@@ -11,7 +11,8 @@ import pandas as pd
 from mslight.errors import InputError, listing
 from mslight.evaluate import paired
 from mslight.evaluate.intervals import Estimate
-from mslight.evaluate.metrics import Scorer, units
+from mslight.evaluate.scorer import TITLES, Scorer, units
+from mslight.evaluate.scorers import SCORERS
 from mslight.figure import Picture
 from mslight.io.files import write_csv, write_text
 from mslight.progress import say
@@ -21,8 +22,9 @@ from mslight.report.wording import estimate
 from mslight.study.inputs import without_private
 from mslight.study.output import Run, claim, publish
 from mslight.study.record import read_record, settings
+from mslight.targets import Classes, Survival, Target, Value
 
-_UNIT = ["repeat", "fold", "patient", "label"]
+_UNIT = ["repeat", "fold", "patient"]
 
 
 class _Entry:
@@ -35,7 +37,11 @@ class _Entry:
         if self.model not in (models := self.metrics["models"]):
             raise InputError(f"{folder} has no model {self.model}. It has {listing(models, 30)}.")
         scores = models[self.model]
-        self.auc = pd.Series(scores["auc" if scores["auc"]["folds"] else "auc_pooled"], dtype=float)
+        self.kind = SCORERS[self.metrics.get("target", "classification")]
+        metric = self.kind.metric
+        self.score = pd.Series(
+            scores[metric if scores[metric]["folds"] else f"{metric}_pooled"], dtype=float
+        )
         config = settings(read_record(folder))
         if config["demo"]:  # each job simulates into its own folder
             config["data"] = without_private(config["data"])
@@ -43,13 +49,18 @@ class _Entry:
 
     @cached_property
     def scorer(self) -> Scorer:
-        rows, classes = self.run.predictions.query("model == @self.model"), self.metrics["classes"]
-        frame = units(rows.assign(group=rows["patient"]), classes)
-        return Scorer(frame.sort_values(_UNIT), classes, self.metrics["positive"])
+        rows, target = self.run.predictions.query("model == @self.model"), self._target()
+        rows = rows.assign(group=rows["patient"], label=rows.get("label", ""))
+        return self.kind(units(rows, target).sort_values([*_UNIT, *target.columns]), target)
+
+    def _target(self) -> Target:
+        if "classes" in self.metrics:
+            return Classes(self.metrics["classes"], self.metrics["positive"])
+        return (Value if self.metrics["target"] == Value.kind else Survival)([""], "", 0)
 
     @cached_property
     def tested(self) -> set[tuple]:
-        return set(self.scorer.frame[_UNIT].itertuples(index=False))
+        return set(self.scorer.frame[[*_UNIT, *self.scorer.target.columns]].itertuples(index=False))
 
     @cached_property
     def test_to_train(self) -> float:
@@ -61,9 +72,9 @@ def _p_value(first: _Entry, second: _Entry) -> float:
     if first.tested != second.tested:
         return np.nan
     a, b = first.scorer, second.scorer
-    gaps = np.array([x.value - y.value for x, y in zip(a.fold_aucs, b.fold_aucs, strict=True)])
+    gaps = np.array([x.value - y.value for x, y in zip(a.by_fold, b.by_fold, strict=True)])
     if np.isfinite(gaps).sum() < 2:
-        return paired.interval_test(a.design.difference(a.pooled_auc, b.pooled_auc))
+        return paired.interval_test(a.design.difference(a.pooled, b.pooled))
     return paired.corrected_t_test(gaps, first.test_to_train)
 
 
@@ -77,9 +88,9 @@ def _ranking(entries: list[_Entry]) -> pd.DataFrame:
             "rank": np.arange(len(entries)) + 1,
             "run": [str(entry.run.output) for entry in entries],
             "model": [entry.model for entry in entries],
-            "auc": [entry.auc["value"] for entry in entries],
-            **{end: [entry.auc[end] for entry in entries] for end in ("low", "high")},
-            "difference": [entry.auc["value"] - entries[0].auc["value"] for entry in entries],
+            entries[0].kind.metric: [entry.score["value"] for entry in entries],
+            **{end: [entry.score[end] for entry in entries] for end in ("low", "high")},
+            "difference": [entry.score["value"] - entries[0].score["value"] for entry in entries],
             "same_splits": [entry.tested == entries[0].tested for entry in entries],
             "p": np.r_[np.nan, p[against_best]],
             "p_holm": np.r_[np.nan, corrected[against_best]],
@@ -102,7 +113,7 @@ def _cautions(table: pd.DataFrame) -> list[str]:
     if len(unpaired := table["run"][~table["same_splits"]]):
         cautions.append(f"Not tested, as their splits differ from the best's: {listing(unpaired)}.")
     if "data.samples" in table:
-        cautions.append("The runs have different sheets. AUCs of different cohorts rank nothing.")
+        cautions.append("The runs have different sheets. Scores of different cohorts rank nothing.")
     for code in ("fails_in_batch", "batch_confounded", "duplicate_samples", "features_named"):
         if len(flagged := table["run"][table["findings"].str.contains(code)]):
             cautions.append(f"{code}: see the reports of {listing(flagged)}.")
@@ -120,10 +131,12 @@ def _labels(table: pd.DataFrame) -> list[str]:
 
 
 def compare_runs(folders: list[Path], model: str | None, output: Path) -> None:
-    entries = sorted((_Entry(f, model) for f in folders), key=lambda entry: -entry.auc["value"])
-    table = _ranking(entries)
+    entries = sorted((_Entry(f, model) for f in folders), key=lambda entry: -entry.score["value"])
+    if len({entry.kind for entry in entries}) > 1:
+        raise InputError("These runs have different targets, so their scores rank nothing.")
+    table, kind = _ranking(entries), entries[0].kind
     cautions, labels = _cautions(table), _labels(table)
-    figure = intervals(labels, [Estimate(*entry.auc[:3]) for entry in entries], labels[0])
+    figure = intervals(labels, [Estimate(*entry.score[:3]) for entry in entries], labels[0], kind)
     figure.suptitle(
         "Simulated data. " * bool(table["simulated"].any())
         + "The best of many runs is optimistic.",
@@ -134,10 +147,10 @@ def compare_runs(folders: list[Path], model: str | None, output: Path) -> None:
         Picture("comparison", "", figure).save(folder)
         write_text("\n".join([*cautions, ""]), folder / "notes.txt")
     rows = [
-        [label, estimate(entry.auc.to_dict()), "" if np.isnan(p) else f"{p:.3f}"]
+        [label, estimate(entry.score.to_dict()), "" if np.isnan(p) else f"{p:.3f}"]
         for label, entry, p in zip(labels, entries, table["p_holm"], strict=True)
     ]
-    show_table(["Run", "AUC (95% interval)", "p_holm"], rows)
+    show_table(["Run", f"{TITLES[kind.metric]} (95% interval)", "p_holm"], rows)
     for caution in cautions:
         say(caution)
     say(f"Table and figure: {output}")

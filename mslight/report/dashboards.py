@@ -87,7 +87,9 @@ def log_results(logger: Logger, results: Results, output: Path) -> None:
     scores |= {f"val/{name}": value for name, value in results.extras["validation"].items()}
     logger.log_metrics({name: value for name, value in scores.items() if pd.notna(value)}, step=0)
     for name in figures.FOR_DASHBOARDS:
-        image = imread(output / "figures" / f"{name}.png")
+        if not (file := output / "figures" / f"{name}.png").exists():  # another target's
+            continue
+        image = imread(file)
         if isinstance(logger, WandbLogger):
             logger.log_image(name, [(255 * image).astype("uint8")])
         elif isinstance(logger, TensorBoardLogger):

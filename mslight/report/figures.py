@@ -8,68 +8,94 @@ from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
 from mslight.evaluate.intervals import Estimate
-from mslight.evaluate.metrics import decide, probability_columns
-from mslight.evaluate.results import NETWORK, Results
-from mslight.figure import GREY, Picture, colour, shorten, subplots
+from mslight.evaluate.metrics import ClassScorer
+from mslight.evaluate.results import COVARIATES, NETWORK, WITH_COVARIATES, Results
+from mslight.evaluate.scorer import TITLES, Scorer
+from mslight.figure import GREY, LINES, Picture, colour, shorten, subplots
 from mslight.report.wording import model_name
 from mslight.targets import balanced_weights
 
-FOR_DASHBOARDS = ("roc", "confusion")  # they show no ids
+FOR_DASHBOARDS = ("roc", "confusion", "kaplan_meier")  # they show no ids
+MOST_CURVES = 7  # with more classes, the hardest are drawn
+MOST_COUNTED = 12  # classes whose confusion matrix has room for its counts
 
 
-def intervals(names: list[str], scores: list[Estimate], lead: str) -> Figure:
+def intervals(names: list[str], scores: list[Estimate], lead: str, scorer: type[Scorer]) -> Figure:
     figure, axis = subplots(size=(8, 1 + 0.32 * len(names)))
     for place, (name, score) in enumerate(zip(names, scores, strict=True)):
         shade = colour(0) if name == lead else GREY
         axis.plot([score.low, score.high], [place, place], color=shade, linewidth=2)
         axis.plot(score.value, place, "o", color=shade)
-    axis.axvline(0.5, color=GREY, linestyle=":")
+    axis.axvline(scorer.chance, color=GREY, linestyle=":")
     axis.set_yticks(range(len(names)), [shorten(name, 60) for name in names], fontsize=9)
-    axis.set(xlabel="AUC, with its 95% interval", ylim=(len(names) - 0.5, -0.5))
+    axis.set(
+        xlabel=f"{TITLES[scorer.metric]}, with its 95% interval", ylim=(len(names) - 0.5, -0.5)
+    )
     axis.set_xlim(right=1.01)
     return figure
 
 
 def models(results: Results) -> Picture:
     names = [model_name(name) for name in results.scores]
-    figure = intervals(names, [results.auc(n) for n in results.scores], model_name(results.lead))
-    return Picture("models", "All models, on the same held-out patients.", figure)
+    scores = [results.score(name) for name in results.scores]
+    figure = intervals(names, scores, model_name(results.lead), type(results.leading))
+    numbers = pd.DataFrame(scores, pd.Index(names, name="model")).reset_index()
+    return Picture("models", "All models, on the same held-out patients.", figure, numbers)
 
 
 def _curves(results: Results) -> list[tuple[str, np.ndarray, np.ndarray]]:
     """(name, truth, probability): each class against the rest, or the lead beside its rival."""
-    if len(results.classes) > 2:
-        frame = results.scorers[results.lead].frame
-        lines = [(name, frame, name) for name in results.classes]
+    assert isinstance(lead := results.leading, ClassScorer)
+    if len(lead.classes) > 2:
+        areas = lead.auc_by_class()
+        hardest = sorted(areas, key=lambda name: areas[name].value)[:MOST_CURVES]
+        lines = [(name, lead.frame, name) for name in sorted(hardest)]
     else:
         rival = results.best_baseline if results.lead == NETWORK else NETWORK
         names = [name for name in (results.lead, rival) if name in results.scorers]
-        lines = [
-            (model_name(name), results.scorers[name].frame, results.positive) for name in names
-        ]
+        lines = [(model_name(name), results.scorers[name].frame, lead.positive) for name in names]
     found = [(n, (f["label"] == c).to_numpy(), f[f"p_{c}"].to_numpy()) for n, f, c in lines]
     return [(shorten(name, 28), truth, p) for name, truth, p in found if 0 < truth.mean() < 1]
 
 
-def _square(x: str, y: str, lines: dict[str, tuple[Any, Any]], **style: Any) -> tuple[Figure, Any]:
+def _which(results: Results) -> str:
+    return f" The {MOST_CURVES} hardest classes." if len(results.target.names) > MOST_CURVES else ""
+
+
+def _square(
+    x: str, y: str, lines: dict[str, tuple[Any, Any]], **style: Any
+) -> tuple[Figure, Any, pd.DataFrame]:
     figure, axis = subplots(size=(4.4, 4))
-    drawn = [axis.plot(*xy, color=colour(i), **style)[0] for i, xy in enumerate(lines.values())]
+    drawn = [
+        axis.plot(*xy, color=colour(i), linestyle=LINES[i % len(LINES)], **style)[0]
+        for i, xy in enumerate(lines.values())
+    ]
     axis.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     axis.legend(drawn, list(lines), fontsize=8, frameon=False)
-    return figure, axis
+    curves = [pd.DataFrame({"curve": name, x: xy[0], y: xy[1]}) for name, xy in lines.items()]
+    return figure, axis, pd.concat(curves or [pd.DataFrame(columns=["curve", x, y])])
 
 
 def roc(results: Results) -> Picture:
     lines = {name: roc_curve(truth, p)[:2] for name, truth, p in _curves(results)}
-    figure, axis = _square("1 − specificity", "Sensitivity", lines)
+    figure, axis, numbers = _square("1 − specificity", "Sensitivity", lines)
     axis.plot([0, 1], [0, 1], ":", color=GREY)
-    return Picture("roc", "ROC: the trade between missed cases and false alarms.", figure)
+    return Picture(
+        "roc",
+        "ROC: the trade between missed cases and false alarms." + _which(results),
+        figure,
+        numbers,
+    )
 
 
 def precision_recall(results: Results) -> Picture:
     lines = {name: precision_recall_curve(truth, p)[1::-1] for name, truth, p in _curves(results)}
-    figure, _ = _square("Recall (sensitivity)", "Precision (PPV)", lines, drawstyle="steps-post")
-    return Picture("precision_recall", "Precision and recall, at this cohort's prevalence.", figure)
+    figure, _, numbers = _square(
+        "Recall (sensitivity)", "Precision (PPV)", lines, drawstyle="steps-post"
+    )
+    return Picture(
+        "precision_recall", "Precision and recall, at this cohort's prevalence.", figure, numbers
+    )
 
 
 def calibration(results: Results) -> Picture:
@@ -80,33 +106,65 @@ def calibration(results: Results) -> Picture:
         bins = np.array_split(np.argsort(p), int(np.clip(len(p) // 15, 2, 8)))
         x, y = ([np.average(v[b], weights=weights[b]) for b in bins] for v in (p, truth))
         lines[name] = (x, y)
-    figure, axis = _square("Predicted probability", "Observed share", lines, marker="o")
+    figure, axis, numbers = _square("Predicted probability", "Observed share", lines, marker="o")
     axis.plot([0, 1], [0, 1], ":", color=GREY)
     caption = (
         "Calibration, with classes weighted equally: honest probabilities follow the diagonal."
     )
-    return Picture("calibration", caption, figure)
+    return Picture("calibration", caption, figure, numbers)
 
 
 def confusion(results: Results) -> Picture:
-    frame, classes = results.scorers[results.lead].frame, results.classes
-    p = frame[probability_columns(classes)].to_numpy()
-    called = np.array(classes, object)[
-        decide(p, classes.index(results.positive), results.threshold)
-    ]
-    counts = confusion_matrix(frame["label"], called, labels=classes)
+    assert isinstance(lead := results.leading, ClassScorer)
+    frame, classes, many = lead.frame, lead.classes, len(lead.classes) > MOST_COUNTED
+    counts = confusion_matrix(lead.labels, lead.called, labels=range(len(classes)))
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    figure, axis = subplots(size=(4.4, 4))
+    figure, axis = subplots(size=(2 + 0.17 * len(classes),) * 2 if many else (4.4, 4))
     axis.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts):
         shade = "white" if shares[row, column] > 0.55 else "black"
-        axis.text(column, row, str(count), ha="center", va="center", color=shade)
-    names = [shorten(name, 16) for name in classes]
-    axis.set_xticks(range(len(names)), names, rotation=45 * (len(names) > 3))
+        if count or not many:
+            size = 5 if many else 10
+            axis.text(column, row, str(count), ha="center", va="center", color=shade, size=size)
+    names = [shorten(name, 24 if many else 16) for name in classes]
+    axis.set_xticks(range(len(names)), names, rotation=90 if len(names) > 3 else 0)
+    axis.tick_params(labelsize=7 if many else 10)
     axis.set_yticks(range(len(names)), names)
     axis.set(xlabel="Called", ylabel="True class")
     repeated = ", counted once per repeat" if frame["repeat"].nunique() > 1 else ""
-    return Picture("confusion", f"Patients by true and called class{repeated}.", figure)
+    numbers = pd.DataFrame(counts, classes, classes).add_prefix("called_").reset_index(names="true")
+    return Picture("confusion", f"Patients by true and called class{repeated}.", figure, numbers)
+
+
+def net_benefit(truth: np.ndarray, risk: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Vickers and Elkin: cases found per patient, less false alarms at the threshold's odds."""
+    acted = risk >= thresholds[:, None]
+    return (acted & truth).mean(axis=1) - (acted & ~truth).mean(axis=1) * thresholds / (
+        1 - thresholds
+    )
+
+
+def decision_curve(results: Results) -> Picture:
+    thresholds, target = np.arange(1, 96) / 100, results.target
+    k, lead = target.names.index(target.positive), results.leading
+    truth, shares = lead.labels == k, np.bincount(lead.labels, minlength=len(target.names))
+    lines = {}
+    for name in (results.lead, results.lead + WITH_COVARIATES, COVARIATES):
+        if name in results.scorers:
+            odds = results.scorers[name].p * (shares if results.balanced else 1) + 1e-300
+            lines[shorten(model_name(name), 28)] = net_benefit(
+                truth, odds[:, k] / odds.sum(axis=1), thresholds
+            )
+    lines["Act on everyone"] = net_benefit(truth, np.ones(len(truth)), thresholds)
+    curves = {name: (thresholds, benefit) for name, benefit in lines.items()}
+    figure, axis, numbers = _square("Threshold probability", "Net benefit", curves)
+    axis.axhline(0, color=GREY, linewidth=0.8)
+    axis.set_ylim(-0.1 * truth.mean() - 0.01, 1.15 * truth.mean() + 0.01)
+    caption = (
+        f"Decision curve, at the cohort's share of {target.positive} ({truth.mean():.0%}). A model "
+        "helps where it lies above both acting on everyone and on no one (zero)."
+    )
+    return Picture("decision_curve", caption, figure, numbers)
 
 
 def prevalence(results: Results) -> Picture:
@@ -124,7 +182,9 @@ def prevalence(results: Results) -> Picture:
     for index, (name, (value, low, high)) in enumerate(zip(("PPV", "NPV"), ends, strict=True)):
         axis.plot(share, value, color=colour(index), label=name)
         axis.fill_between(share, low, high, color=colour(index), alpha=0.15, linewidth=0)
-    axis.set(xscale="log", xlabel=f"Prevalence of {shorten(results.positive)}", ylim=(-0.02, 1.02))
+    axis.set(
+        xscale="log", xlabel=f"Prevalence of {shorten(results.target.positive)}", ylim=(-0.02, 1.02)
+    )
     axis.set_xticks([0.001, 0.01, 0.1, 0.5], ["0.1%", "1%", "10%", "50%"])
     axis.legend(frameon=False)
     caption = (
@@ -157,4 +217,4 @@ def importance(top: pd.DataFrame) -> Picture:
     axis.set(xlabel="Importance", ylim=(len(top) - 0.4, -0.6))
     names = [shorten(direction) or "constant" for direction in directions]
     figure.legend(bars, names, loc="outside lower center", ncols=3, fontsize=8, frameon=False)
-    return Picture("importance", "The leading features; lines span one SD over folds.", figure)
+    return Picture("importance", "The leading features; lines span one SD over folds.", figure, top)

@@ -2,39 +2,57 @@
 
 import base64
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mslight.evaluate.results import Results
 from mslight.figure import Picture
 from mslight.io.files import write_text
-from mslight.report import figures, tables
-from mslight.report.wording import estimate, model_name, verdict
+from mslight.report import figures, outcome_figures, panel, tables, tripod, wording
 
 SHOWN_FEATURES = 20
+_PLOTS = {
+    "classification": [figures.roc, figures.precision_recall, figures.calibration,
+                       figures.confusion, figures.decision_curve, figures.prevalence],
+    "regression": [outcome_figures.predicted, outcome_figures.errors],
+    "survival": [outcome_figures.survival],
+}  # fmt: skip
+
+
+def render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("mslight.report", "."), autoescape=True, undefined=StrictUndefined
+    )
+    return environment.get_template(template).render(**values)
 
 
 def write_report(results: Results, folder: Path) -> None:
     def embed(picture: Picture) -> str:
         if results.simulated:
             picture.figure.text(0.003, 0.003, "simulated data", fontsize=7, color="#a33")
-        return base64.b64encode(picture.save(folder / "figures").read_bytes()).decode()
+        png = picture.save(folder / "figures", for_print=True)
+        return base64.b64encode(png.read_bytes()).decode()
 
-    plots = [figures.roc, figures.precision_recall, figures.calibration, figures.confusion,
-             figures.prevalence, *([figures.learning] if results.curves else [])]  # fmt: skip
-    top = None if results.importance is None else results.importance[:SHOWN_FEATURES]
-    environment = Environment(
-        loader=PackageLoader("mslight.report", "."), autoescape=True, undefined=StrictUndefined
-    )
-    page = environment.get_template("report.html").render(
+    plots = [*_PLOTS[results.target.kind], *([figures.learning] if results.curves else [])]
+    page = render(
+        "report.html",
         results=results,
-        verdict=verdict(results),
-        lead=model_name(results.lead),
-        estimate=estimate,
-        tables=tables,
-        figures=figures,
+        target=results.target,
+        has_classes=len(results.target.predicted) > 1,
+        heading=wording.heading(results),
+        verdict=wording.verdict(results),
+        lead=wording.model_name(results.lead),
+        estimate=wording.estimate,
         plots=[plot(results) for plot in plots],
-        top=top,
+        top=None if results.importance is None else results.importance[:SHOWN_FEATURES],
         embed=embed,
+        **{
+            "tables": tables,
+            "figures": figures,
+            "panel": panel,
+            "tripod": tripod,
+            "wording": wording,
+        },
     )
     write_text(page, folder / "report.html")

@@ -2,25 +2,20 @@
 
 import pandas as pd
 
-from mslight.evaluate.metrics import Scorer
-from mslight.evaluate.results import Results
+from mslight.evaluate.metrics import ClassScorer
+from mslight.evaluate.results import COVARIATES, WITH_COVARIATES, Results
+from mslight.evaluate.scorer import TITLES, Scorer
 from mslight.report.wording import estimate, model_name, number
 
 MOST_LEVELS = 30
-_METRICS = {
-    "auc": "AUC", "auc_pooled": "AUC, folds pooled", "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy", "sensitivity": "Sensitivity",
-    "specificity": "Specificity", "ppv": "PPV", "npv": "NPV", "youden": "Youden's J",
-    "brier": "Brier score (lower is better)", "log_loss": "Log loss (lower is better)",
-}  # fmt: skip
+_BESIDE = ("balanced_accuracy", "brier", "mae")  # the headline, where models are compared
 
 
-def cohort(results: Results) -> pd.DataFrame:
-    by_class = results.cohort.groupby("label")
-    counts = by_class[["patient", "sample"]].nunique().reset_index()
-    table = counts.set_axis(["Class", "Patients", "Samples"], axis=1)
-    tested = results.samples[results.lead].groupby("label")["patient"].nunique()
-    return table.assign(**{"Patients tested": table["Class"].map(tested).fillna(0).astype(int)})
+def _title(metric: str) -> str:
+    name, _, rest = metric.partition("_")
+    if metric.endswith("_pooled"):
+        return f"{TITLES[metric.removesuffix('_pooled')]}, folds pooled"
+    return f"F1, {rest}" if name == "f1" else TITLES[metric]
 
 
 def models(results: Results) -> pd.DataFrame:
@@ -29,21 +24,46 @@ def models(results: Results) -> pd.DataFrame:
         gap = results.differences.get(name)
         rows.append(
             {
-                "Model": model_name(name) + " (saved)" * (name == results.lead),
-                "AUC": estimate(results.auc(name)),
+                "Model": model_name(name) + (" (saved)" if name == results.lead else ""),
+                results.title: estimate(results.score(name)),
                 "Network minus this": estimate(gap, "+") if gap else "",
-                "Balanced accuracy": estimate(scores["balanced_accuracy"]),
-                "Brier score": estimate(scores["brier"]),
+                **{TITLES[m]: estimate(scores[m]) for m in _BESIDE if m in scores},
             }
         )
     return pd.DataFrame(rows)
 
 
+def added_value(results: Results) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Model": model_name(name),
+            "Covariates alone": estimate(results.score(COVARIATES)),
+            "Measurements alone": estimate(results.score(name)),
+            "Both": estimate(results.score(name + WITH_COVARIATES)),
+            "Gain over the covariates": estimate(gain, "+"),
+        }
+        for name, gain in results.added_value.items()
+    )
+
+
+def sources(results: Results) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Table": name,
+            f"{results.title} alone": estimate(results.score(each["model"])),
+            "All tables minus this": estimate(results.differences[each["model"]], "+"),
+            "Share of the importance": f"{each['importance']:.0%}",
+        }
+        for name, each in results.extras["tables"].items()
+    )
+
+
 def metrics(results: Results) -> pd.DataFrame:
     by_patient, by_sample = results.scores[results.lead], results.per_sample[results.lead]
     rows = [
-        (_METRICS.get(key, f"F1, {key[3:]}"), estimate(score), estimate(by_sample[key]))
+        (_title(key), estimate(score), estimate(by_sample[key]))
         for key, score in by_patient.items()
+        if key in ("f1_micro", "f1_macro") or key[:3] != "f1_" or len(results.target.names) < 8
     ]
     return pd.DataFrame(rows, columns=["Metric", "By patient", "By sample"])
 
@@ -52,11 +72,11 @@ def _scores_row(scorer: Scorer) -> dict[str, str]:
     scores, calibration = scorer.summary(), scorer.calibration()
     counts = scorer.frame.groupby("label")["patient"].nunique()
     return {
-        "Patients": ", ".join(f"{count} {name}" for name, count in counts.items()),
-        "AUC": estimate(scores["auc_pooled"]),
-        "Sensitivity": number(scores["sensitivity"]["value"]),
-        "Specificity": number(scores["specificity"]["value"]),
-        "Brier score": number(scores["brier"]["value"]),
+        "Patients": ", ".join(f"{count} {name}" for name, count in counts.items())
+        if len(scorer.target.predicted) in (2, 3, 4)
+        else str(scorer.frame["patient"].nunique()),
+        TITLES[scorer.metric]: estimate(scores[f"{scorer.metric}_pooled"]),
+        **{TITLES[metric]: number(scores[metric]["value"]) for metric in scorer.shown},
         "Calibration slope": number(calibration["slope"]),
         "Intercept": number(calibration["intercept"], "+"),
     }
@@ -79,7 +99,7 @@ def subgroups(results: Results) -> pd.DataFrame:
 
 def classes(results: Results) -> pd.DataFrame:
     """Each class against the rest, and against the one that it is least told from."""
-    scorer = results.scorers[results.lead]
+    assert isinstance(scorer := results.leading, ClassScorer)
     pairs = sorted(scorer.auc_by_pair().items(), key=lambda pair: pair[1].value)
     rows = []
     for k, (name, auc) in enumerate(scorer.auc_by_class().items()):
@@ -101,6 +121,15 @@ def worst(results: Results) -> pd.DataFrame:
     return table.assign(own=table["own"].map(number)).rename(
         columns={"own": "Probability of own class"}
     )
+
+
+def largest_errors(results: Results) -> pd.DataFrame:
+    means = results.leading.frame.groupby(["patient", "value"])["predicted"].mean().reset_index()
+    worst = means.loc[(means["value"] - means["predicted"]).abs().nlargest(10).index]
+    shown = worst.assign(
+        **{name: worst[name].map("{:.4g}".format) for name in ("value", "predicted")}
+    )
+    return shown.rename(columns=str.capitalize)
 
 
 def features(top: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,8 @@ from mslight.progress import say
 from mslight.report.wording import estimate, number, verdict
 from mslight.study.predict import Prediction
 
+_SHORT = {"sensitivity": "Sens.", "specificity": "Spec.", "brier": "Brier", "mae": "MAE"}
+
 
 def show_table(header: list[str], rows: list[list[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
@@ -22,12 +24,17 @@ def show_table(header: list[str], rows: list[list[str]]) -> None:
 
 
 def show_prediction(prediction: Prediction, output: Path) -> None:
-    counts = prediction.calls["predicted"].replace("", "not at all").value_counts()
-    say(f"Samples called: {listing(f'{count} {name}' for name, count in counts.items())}.")
+    if (calls := prediction.calls.iloc[:, 1]).dtype.kind == "f":
+        say(f"Samples predicted: {calls.count()} of {len(calls)}.")
+    else:
+        counts = calls.replace("", "not at all").value_counts()
+        say(f"Samples called: {listing(f'{count} {name}' for name, count in counts.items())}.")
     for note in prediction.notes:
         say(note)
     if prediction.results:
         show_results(prediction.results, output)
+        if prediction.recalibration:
+            say(f"Model:  {output / 'model'}")
         return
     for finding in prediction.findings:
         say(f"! {finding.code}: {finding.message}")
@@ -35,12 +42,12 @@ def show_prediction(prediction: Prediction, output: Path) -> None:
 
 
 def show_results(results: Results, output: Path) -> None:
-    shown = ("sensitivity", "specificity", "brier")
+    shown = results.leading.shown
     rows = [
-        [name, estimate(results.auc(name)), *(number(scores[m]["value"]) for m in shown)]
+        [name, estimate(results.score(name)), *(number(scores[m]["value"]) for m in shown)]
         for name, scores in results.scores.items()
     ]
-    show_table(["Model", "AUC (95% interval)", "Sens.", "Spec.", "Brier"], rows)
+    show_table(["Model", f"{results.title} (95% interval)", *(_SHORT[m] for m in shown)], rows)
     headline = verdict(results).headline
     say(f"Simulated data. {headline}" if results.simulated else headline)
     for finding in results.all_findings:

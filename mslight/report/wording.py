@@ -3,8 +3,19 @@
 import math
 from dataclasses import dataclass
 
+from mslight.errors import listing
 from mslight.evaluate.intervals import Estimate
-from mslight.evaluate.results import ALONE, DIRECT, NETWORK, TOP_TEN, Results
+from mslight.evaluate.results import (
+    ALONE,
+    COVARIATES,
+    DIRECT,
+    NETWORK,
+    ON_TABLE,
+    PANEL,
+    TOP_TEN,
+    WITH_COVARIATES,
+    Results,
+)
 
 _NAMES = {
     NETWORK: "Network",
@@ -17,6 +28,9 @@ _NAMES = {
     "forest": "Random forest",
     "xgboost": "XGBoost",
     "mlp": "MLP",
+    "ridge": "Ridge regression",
+    "cox": "Penalised Cox",
+    "boosted_cox": "Boosted Cox",
     "covariates": "Covariates alone",
 }
 POOLED_GAP = 0.05  # AUC; a pooled score this far below the headline is said beside it
@@ -24,16 +38,20 @@ ABOVE_CHANCE = 0.1  # of the way from chance to perfect calls
 
 
 def model_name(name: str) -> str:
+    if name.startswith(ON_TABLE):
+        return f"Network on {name.removeprefix(ON_TABLE)} alone"
     source, _, method = name.partition("_")
     if source == "marker":
         return f"{method} alone"
-    return _NAMES.get(name) or (
-        f"{_NAMES[method]} ({source})" if method in _NAMES else name.replace("_", " ").capitalize()
-    )
+    if method in _NAMES and name not in _NAMES:
+        return f"{_NAMES[method]} ({source})"
+    return _NAMES.get(name, name.replace("_", " ").capitalize())
 
 
 def number(value: float, sign: str = "") -> str:
-    return "n/a" if math.isnan(value) else f"{value:{sign}z.2f}"
+    if math.isnan(value):
+        return "n/a"
+    return f"{value:{sign}z.{0 if abs(value) >= 1000 else 2}f}"
 
 
 def estimate(score: Estimate | dict[str, float], sign: str = "") -> str:
@@ -51,10 +69,12 @@ class Verdict:
 
 def verdict(results: Results) -> Verdict:
     """The worst true story first."""
-    details = [_score(results), *_against_baselines(results), *_parts(results)]
+    details = [_score(results), *_panel(results), *_added_value(results)]
+    details += [*_against_baselines(results), *_parts(results)]
     if test := results.extras.get("permutation"):
         details.append(
-            f"Against {len(test['aucs'])} runs with labels shuffled between patients, "
+            f"Against {len(test[results.leading.metric + 's'])} runs with labels shuffled "
+            "between patients, "
             f"{model_name(test['model'])} has p = {test['p']:.3f}."
         )
     if results.external:
@@ -68,58 +88,112 @@ def verdict(results: Results) -> Verdict:
     if doubts:
         return Verdict("unsure", doubts[0].headline, [doubts[0].message, *details])
     where = "this cohort" if results.external else "patients that it had not seen"
-    return Verdict("good", f"The model tells {_task(results)} in {where}.", details)
+    return Verdict("good", f"The model {_task(results)} in {where}.", details)
+
+
+def heading(results: Results) -> str:
+    names = results.target.names
+    own = {"regression": "A predicted value", "survival": "Time to an event"}
+    return own.get(
+        results.target.kind, " vs ".join(names) if len(names) < 6 else f"{len(names)} classes"
+    )
 
 
 def _task(results: Results) -> str:
-    others = [name for name in results.classes if name != results.positive]
-    return f"{results.positive} from {others[0]}" if len(others) == 1 else "the classes apart"
+    target = results.target
+    others = [name for name in target.names if name != target.positive]
+    classes = f"{target.positive} from {others[0]}" if len(others) == 1 else "the classes apart"
+    own = {"regression": "predicts the value", "survival": "ranks the risk of the event"}
+    return own.get(target.kind, f"tells {classes}")
 
 
 def _weakness(results: Results) -> str:
-    score, scorer = results.auc(results.lead), results.scorers[results.lead]
+    score, scorer, scores = (
+        results.score(results.lead),
+        results.leading,
+        results.scores[results.lead],
+    )
     if math.isnan(score.value):
-        return "This cohort has one class, so it gives no AUC."
-    if not score.low > 0.5:
-        return f"There is no clear evidence that the model tells {_task(results)}."
-    chance = 1 / len(results.classes)
-    accuracy = results.scores[results.lead]["balanced_accuracy"]["value"]
-    if not accuracy > chance + ABOVE_CHANCE * (1 - chance):
+        lack = "one class" if scorer.metric == "auc" else "too few outcomes"
+        return f"This cohort has {lack}, so it gives no {results.title}."
+    if not score.low > scorer.chance:
+        return f"There is no clear evidence that the model {_task(results)}."
+    if "balanced_accuracy" not in scores:
+        return ""
+    chance = 1 / len(results.target.names)
+    if not scores["balanced_accuracy"]["value"] > chance + ABOVE_CHANCE * (1 - chance):
         return "The model ranks patients, but its calls are near chance."
-    if scorer.pooled_auc.value < score.value - 2 * POOLED_GAP:
+    if scorer.pooled.value < score.value - 2 * POOLED_GAP:
         return "The model ranks patients within a fold, but no one threshold serves all folds."
     return ""
 
 
 def _score(results: Results) -> str:
-    scores, lead = results.scores[results.lead], results.lead
-    text = f"AUC {estimate(results.auc(lead))}, where 0.5 is chance and 1 is perfect."
+    scores, lead, scorer = results.scores[results.lead], results.lead, results.leading
+    text = f"{results.title} {estimate(results.score(lead))}"
+    text += f", where {scorer.chance:g} is chance and 1 is perfect."
     if lead != NETWORK:
         text = f"{model_name(lead)}: {text}"
-    folds, pooled = results.scorers[lead].design.folds, scores["auc_pooled"]
-    if folds > 1 and (scored := scores["auc"]["folds"]) < folds:
+    mean, pooled = scores[scorer.metric], scores[f"{scorer.metric}_pooled"]
+    if mean["folds"] < (folds := scorer.design.folds) and folds > 1:
         text += (
-            f" Only {scored} of {folds} test folds have two classes, and so an AUC; pooled over "
-            f"all folds it is {estimate(pooled)}."
+            f" Only {mean['folds']} of {folds} test folds have outcomes that differ, and so a "
+            f"score; pooled over all folds it is {estimate(pooled)}."
         )
-    elif pooled["value"] < scores["auc"]["value"] - POOLED_GAP:
+    elif pooled["value"] < mean["value"] - POOLED_GAP:
         text += f" That is the mean over folds; pooled, it is {estimate(pooled)}."
-    found, cleared = scores["sensitivity"]["value"], scores["specificity"]["value"]
-    if not math.isnan(found + cleared):
-        text += f" It finds {found:.0%} of the {results.positive} class"
-        text += f" and clears {cleared:.0%} of the rest."
+    if "mae" in scores:
+        text += f" On average it is {scores['mae']['value']:.3g} off."
+    if "sensitivity" in scores:
+        found, cleared = scores["sensitivity"]["value"], scores["specificity"]["value"]
+        if not math.isnan(found + cleared):
+            text += f" It finds {found:.0%} of the {results.target.positive} class"
+            text += f" and clears {cleared:.0%} of the rest."
     return text
 
 
+def _panel(results: Results) -> list[str]:
+    if results.panel is None:
+        return []
+    markers = results.extras["panel"]["features"]
+    return [
+        f"The panel has {len(markers)} markers: {listing(markers, 8)}. Chosen anew in each fold, "
+        f"such a panel scores {estimate(results.score(PANEL))}."
+    ]
+
+
+def _added_value(results: Results) -> list[str]:
+    name = results.lead if results.lead in results.added_value else NETWORK
+    if (gain := results.added_value.get(name)) is None:
+        return []
+    covariates = listing(results.subgroups.columns, 6)
+    return [
+        f"The {name} {'adds' if gain.low > 0 else 'is not shown to add'} to {covariates}: from "
+        f"{number(results.score(COVARIATES).value)} to "
+        f"{number(results.score(name + WITH_COVARIATES).value)}, a gain of {estimate(gain, '+')}."
+    ]
+
+
+def calibration(results: Results) -> str:
+    found = results.leading.calibration()
+    parts = [f"{name} is {number(value)}" for name, value in found.items() if not math.isnan(value)]
+    ideal = "1 and 0" if len(parts) == 2 else "1"
+    return (
+        f"The calibration {' and the '.join(parts)}; honest predictions give {ideal}."
+        if parts
+        else ""
+    )
+
+
 def _against_baselines(results: Results) -> list[str]:
-    if (best := results.best_baseline) is None:
+    if (best := results.best_baseline) is None or results.external:
         return []
     gap = results.differences[best]
     unclear = "not clearly different from"
     standing = "ahead of" if gap.low > 0 else "behind" if gap.high < 0 else unclear
     return [
         f"The network is {standing} the best baseline ({model_name(best)}, "
-        f"{number(results.auc(best).value)}): the difference is {estimate(gap, '+')}."
+        f"{number(results.score(best).value)}): the difference is {estimate(gap, '+')}."
     ]
 
 
@@ -127,6 +201,6 @@ def _parts(results: Results) -> list[str]:
     if DIRECT not in results.differences:
         return []
     return [
-        f"It is a stack. Its neural network alone scores {number(results.auc(ALONE).value)}, and "
+        f"It is a stack. Its neural network alone scores {number(results.score(ALONE).value)}, and "
         f"adds {estimate(results.differences[DIRECT], '+')} to its classical part."
     ]

@@ -3,10 +3,11 @@
 from importlib.metadata import version
 
 from mslight.study.recipe import Importance, Recipe
+from mslight.targets import Target
 
 SCORING = (
-    "A patient's samples of one label were scored as one, their probabilities averaged. "
-    "Intervals are Wilson's, from each patient's influence on the score (DeLong), widened for "
+    "A patient's samples of one outcome were scored as one, their predictions averaged. "
+    "Intervals come from each patient's influence on the score (DeLong), widened for "
     "folds that share training patients (Nadeau and Bengio)."
 )
 
@@ -26,18 +27,19 @@ def describe_methods(
             "tuned in inner folds grouped by patient."
         )
     sentences += [
-        f"{SCORING} The AUC is the mean over test folds.",
+        f"{SCORING} The headline is the mean over test folds.",
         f"The saved model ({recipe.save}) was fitted to the whole cohort as to a training part.",
         f"The analysis used mslight {version('mslight')} with seed {recipe.seed}.",
     ]
     return " ".join(sentences)
 
 
-def describe_importance(importance: Importance) -> str:
+def describe_importance(importance: Importance, target: Target) -> str:
     samples = "held-out" if importance.held_out else "training"
+    output = "log-odds" if len(target.predicted) > 1 else "prediction"
     if importance.method == "sensitivity":
-        return f"how steeply the network's log-odds change with the feature, in {samples} samples"
+        return f"how steeply the feature moves the network's {output}, in {samples} samples"
     return (
-        f"how far the feature moves the network's log-odds towards the true class in {samples} "
+        f"how far the feature moves the network's {output} towards the truth in {samples} "
         "samples (integrated gradients)"
     )

@@ -7,19 +7,29 @@ import pandas as pd
 
 from mslight.cohort import Cohort
 from mslight.datamodules.base import CohortDataModule
-from mslight.estimators.base import Estimator, importance
+from mslight.estimators.base import Estimator, against_the_rest, importance
 from mslight.estimators.network import Network
 from mslight.estimators.ridge import Ridge
 from mslight.estimators.stack import Stack
-from mslight.evaluate.calibrate import by_unit
 from mslight.evaluate.importance import TOP
-from mslight.evaluate.metrics import auc, call_columns
-from mslight.evaluate.results import ALONE, DIRECT, NETWORK, TOP_TEN
+from mslight.evaluate.results import (
+    ALONE,
+    COVARIATES,
+    DIRECT,
+    NETWORK,
+    ON_TABLE,
+    PANEL,
+    TOP_TEN,
+    WITH_COVARIATES,
+)
+from mslight.evaluate.scorers import SCORERS, quick_score
 from mslight.evaluate.shift import distance
 from mslight.evaluate.splits import Fold
+from mslight.methods.base import Prepared
 from mslight.study.maps import locate
 from mslight.study.recipe import Recipe
-from mslight.targets import balanced_weights
+from mslight.targets import by_unit
+from mslight.transforms.scaling import Scaling
 
 
 def network_fold(
@@ -31,7 +41,15 @@ def network_fold(
     assert isinstance(network, Network)
     probabilities = _with_and_without_network(model, data)
     if recipe.importance.top_ten:
-        probabilities[TOP_TEN] = _on_top_ten(recipe, model, data, worker)
+        # Chosen on the training part, or the test patients would pick their own features.
+        ranking = importance(model, data, fold.training, recipe.importance.method)
+        leading = np.argsort(-ranking, kind="stable").argsort() < TOP
+        probabilities[TOP_TEN] = _on_some(recipe, data, leading, worker)
+    if len(sources := data.prepared.sources()) > 1:
+        probabilities |= {
+            ON_TABLE + n: _on_some(recipe, data, m, worker) for n, m in sources.items()
+        }
+    probabilities |= _with_covariates(recipe, NETWORK, model, data)
     return {
         "probabilities": probabilities,
         "calls": {NETWORK: model.calls(data, fold.test)},
@@ -49,18 +67,39 @@ def _with_and_without_network(model: Estimator, data: CohortDataModule) -> dict[
     if not isinstance(model, Stack):
         return {NETWORK: model.predict(data, data.fold.test)}
     each = {name: member.predict(data, data.fold.test) for name, member in model.members.items()}
-    classical = model.without(data, NETWORK).combine(each)
-    return {NETWORK: model.combine(each), ALONE: each[NETWORK], DIRECT: classical}
+    classical = model.without(data, NETWORK).combine(data.cohort.target, each)
+    return {
+        NETWORK: model.combine(data.cohort.target, each),
+        ALONE: each[NETWORK],
+        DIRECT: classical,
+    }
 
 
-def _on_top_ten(
-    recipe: Recipe, model: Estimator, data: CohortDataModule, worker: int | None
+def _on_some(
+    recipe: Recipe, data: CohortDataModule, features: np.ndarray, worker: int | None
 ) -> np.ndarray:
-    # Chosen on the training part, or the test patients would pick their own features.
-    ranking = importance(model, data, data.fold.training, recipe.importance.method)
-    leading = np.argsort(-ranking, kind="stable").argsort() < TOP
-    few = data.but(prepared=data.prepared.only(leading))
+    """The predictions of a network that sees only the features of a mask."""
+    few = data.but(prepared=data.prepared.only(features))
     return recipe.network(worker).fit(few, recipe.fold_seed(data.fold)).predict(few, data.fold.test)
+
+
+def _with_covariates(
+    recipe: Recipe, name: str, model: Estimator, data: CohortDataModule
+) -> dict[str, np.ndarray]:
+    """A linear model on the covariates and the model's score, which in training is held out."""
+    if COVARIATES not in data.views:
+        return {}
+    fold, target, seed = data.fold, data.cohort.target, recipe.fold_seed(data.fold)
+    scores = np.zeros((len(data.cohort.labels), len(target.predicted)))
+    scores[fold.training] = target.unlink(model.held_out(data, seed))
+    scores[fold.test] = target.unlink(model.predict(data, fold.test))
+    scores = against_the_rest(scores)
+    covariates = data.views[COVARIATES](np.arange(len(scores)))
+    both = np.c_[Scaling.fit(scores[fold.training])(scores), covariates]
+    joined = data.but(prepared=Prepared(values=both))
+    return {
+        name + WITH_COVARIATES: recipe.linear(data).fit(joined, seed).predict(joined, fold.test)
+    }
 
 
 def _validation_scores(model: Estimator, data: CohortDataModule) -> dict[str, float]:
@@ -71,9 +110,15 @@ def _validation_scores(model: Estimator, data: CohortDataModule) -> dict[str, fl
         held_out = model.predict(data, rows)
     else:
         return {}
-    p, labels = by_unit(held_out, data.cohort.labels[rows], data.cohort.groups[rows])
-    losses = -np.log(p[np.arange(len(p)), labels].clip(1e-15))
-    return {"auc": auc(p, labels), "log_loss": np.mean(balanced_weights(labels) * losses)}
+    target, outcomes, groups = (
+        data.cohort.target,
+        data.cohort.outcomes[rows],
+        data.cohort.groups[rows],
+    )
+    return {
+        SCORERS[target.kind].metric: quick_score(target, held_out, outcomes, groups),
+        "log_loss": target.loss(*by_unit(held_out, outcomes, groups)),
+    }
 
 
 def _rankings(
@@ -90,24 +135,27 @@ def _rankings(
 def baseline_fold(recipe: Recipe, cohort: Cohort, fold: Fold, worker: int | None) -> dict[str, Any]:
     data, seed = recipe.data.on(cohort, fold), recipe.fold_seed(fold)
     baselines = recipe.choose_baselines(data).items()
-    found = {name: each.fit(data, seed).predict(data, fold.test) for name, each in baselines}
-    return {"probabilities": found, "calls": {}}
+    fitted = {name: each.fit(data, seed) for name, each in baselines}
+    found = {name: each.predict(data, fold.test) for name, each in fitted.items()}
+    if panel := fitted.get(PANEL):
+        found |= _with_covariates(recipe, PANEL, panel, data)
+    return {"probabilities": found, "calls": {}, "markers": panel.needs() if panel else []}
 
 
 def quick_fold(
     recipe: Recipe, cohort: Cohort, training: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
-    """A quick linear model's probabilities."""
+    """A quick linear model's predictions."""
     data = recipe.data.on(cohort, Fold.of(training, test))
     return Ridge().fit(data, 0).predict(data, test)
 
 
 def prediction_rows(cohort: Cohort, fold: Fold, found: dict[str, Any]) -> list[pd.DataFrame]:
     """A fold's part of predictions.csv."""
-    who = cohort.frame.loc[fold.test, ["sample", "patient", "label"]].to_dict("list")
+    who = cohort.frame.loc[fold.test, ["sample", "patient", *cohort.target.columns]].to_dict("list")
     return [
         pd.DataFrame({"model": name, "repeat": fold.repeat, "fold": fold.number, **who})
-        .join(call_columns(np.array(probabilities), cohort.target.names, cohort.target.positive))
+        .join(cohort.target.calls(np.array(probabilities, float)))
         .assign(**found["calls"].get(name, {}))
         for name, probabilities in found["probabilities"].items()
     ]

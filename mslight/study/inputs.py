@@ -8,13 +8,14 @@ PRIVATE_KEYS = (*FILE_KEYS, "reference")  # kept out of saved models and dashboa
 
 
 def input_paths(config: dict[str, Any]) -> dict[str, Path]:
-    return {
-        f"{group}.{key}": Path(str(value))
-        for group in ("data", "model")
-        if isinstance(config.get(group), dict)
-        for key, value in config[group].items()
-        if key in FILE_KEYS and value is not None and not isinstance(value, list)
-    }
+    found: dict[str, Any] = {}
+    for group in (group for group in ("data", "model") if isinstance(config.get(group), dict)):
+        for key, value in config[group].items():
+            if key == "table" and isinstance(value, list):
+                found |= {f"data.table[{n}]": each for n, each in enumerate(value)}
+            elif key in FILE_KEYS and not isinstance(value, list):
+                found[f"{group}.{key}"] = value
+    return {key: Path(str(value)) for key, value in found.items() if value is not None}
 
 
 def without_private(options: dict[str, Any]) -> dict[str, Any]:

@@ -38,7 +38,9 @@ def from_format_1(old: Content, folder: Path) -> Content:
         _network(old["model"], folder) if old["name"] == "network" else _baseline(old, data, folder)
     )
     about = {key: old[key] for key in ("mslight", "simulated", "name", "findings")}
-    about |= old["held_out"] | {"target": {"names": old["classes"], "positive": old["positive"]}}
+    about |= old["held_out"] | {
+        "target": {"names": old["classes"], "positive": old["positive"], "kind": "classification"}
+    }
     about["profile"] = _profile(old, len(preprocessing["scaling"]["mean"]))
     parts = {"axes": axes, "preprocessing": preprocessing, "estimator": estimator}
     return {"about": about, "data": data, "settings": settings, **parts}
@@ -58,6 +60,7 @@ def _profile(old: Content, features: int) -> Content:
         "gaps": np.ones(features),
         "reliance": np.zeros(features),
         "lacking_limit": 1.0,
+        "sketch": np.zeros(0, bool),
     }
 
 
@@ -73,6 +76,7 @@ def _table(state: Content, settings: Content) -> tuple[Content, Content]:
         "logarithm": {"scale": "log" if state["logged"] else "linear", "offset": state["offset"]},
         "dropped": {},
         "unit": None,
+        "handling": {},
         "required": [state["features"][index] for index in state["kept"]],
     }
 

@@ -22,7 +22,7 @@ from mslight.io.files import PARTIAL, plain, read_csv, sha256, write_json
 
 FINISHED = "metrics.json"  # written last
 RESULTS = (FINISHED, "model", "figures", "report.html", "config.yaml", "predictions.csv",
-           "splits.csv", "importance.csv")  # fmt: skip
+           "splits.csv", "importance.csv", "panel.csv")  # fmt: skip
 PROGRESS = ".progress"
 TEXT_COLUMNS = ("model", "sample", "patient", "label", "predicted", "part", "feature")
 _LOCK, _JOURNAL, _OURS = ".mslight-lock", ".mslight-journal", ".mslight"
@@ -40,7 +40,9 @@ class Run:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        return read_csv(self.output / "predictions.csv", TEXT_COLUMNS)
+        has_classes = self.metrics.get("target", "classification") == "classification"
+        text = tuple(name for name in TEXT_COLUMNS if has_classes or name != "predicted")
+        return read_csv(self.output / "predictions.csv", text)
 
     @property
     def splits(self) -> pd.DataFrame:

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mslight.cohort import Cohort
-from mslight.evaluate.calibrate import by_unit
-from mslight.evaluate.metrics import auc
 from mslight.evaluate.results import NETWORK
+from mslight.evaluate.scorers import quick_score
 from mslight.study.recipe import Recipe
 
 
@@ -22,14 +21,23 @@ def permute_by_patient(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.
     return rows.merge(units.assign(drawn=drawn), how="left")["drawn"].to_numpy()
 
 
-def permuted_auc(recipe: Recipe, cohort: Cohort, number: int, worker: int | None) -> float:
-    """Mean AUC over the folds of one permutation."""
-    labels, rows = cohort.labels.copy(), cohort.labelled
-    labels[rows] = permute_by_patient(labels[rows], cohort.groups[rows], recipe.seed + number)
-    shuffled, name, areas = replace(cohort, labels=labels), recipe.permutation.model, []
+def _shuffled(cohort: Cohort, seed: int) -> Cohort:
+    rows, columns = cohort.labelled, list(cohort.target.columns)
+    _, firsts, codes = np.unique(cohort.outcomes[rows], True, True, axis=0)
+    donors = np.arange(len(cohort.labels))
+    donors[rows] = rows[firsts[permute_by_patient(codes.ravel(), cohort.groups[rows], seed)]]
+    frame = cohort.sheet.frame.assign(**{c: cohort.sheet.text(c)[donors] for c in columns})
+    measured = replace(cohort.measured, sheet=replace(cohort.sheet, frame=frame))
+    return replace(cohort, measured=measured, labels=cohort.labels[donors])
+
+
+def permuted_score(recipe: Recipe, cohort: Cohort, number: int, worker: int | None) -> float:
+    """The mean score over the folds of one permutation."""
+    shuffled, name, scores = _shuffled(cohort, recipe.seed + number), recipe.permutation.model, []
     for fold in recipe.cv.split(shuffled.frame, recipe.val_size).folds:
         data = recipe.serve(shuffled, fold, worker)
         model = recipe.network(worker) if name == NETWORK else recipe.choose_baselines(data)[name]
-        p = model.fit(data, recipe.fold_seed(fold)).predict(data, fold.test)
-        areas.append(auc(*by_unit(p, labels[fold.test], cohort.sheet.text("patient")[fold.test])))
-    return float(np.nanmean(areas))
+        found = model.fit(data, recipe.fold_seed(fold)).predict(data, fold.test)
+        patients = cohort.sheet.text("patient")[fold.test]
+        scores.append(quick_score(cohort.target, found, shuffled.outcomes[fold.test], patients))
+    return float(np.nanmean(scores))

@@ -9,13 +9,13 @@ import pandas as pd
 
 from mslight.cohort import Cohort, patients
 from mslight.datamodules.base import CohortDataModule
-from mslight.errors import counted, listing
+from mslight.errors import InputError, counted, listing
 from mslight.evaluate import screening
 from mslight.evaluate.checks import Finding, too_few_patients
-from mslight.evaluate.metrics import call_columns, probability_columns
 from mslight.evaluate.results import FORMAT, Results
 from mslight.io.files import write_csv
 from mslight.study.description import SCORING
+from mslight.study.recalibrate import RECALIBRATED, Recalibration, recalibrate
 from mslight.study.saved import SavedModel
 
 UNLIKE = 0.2  # share of samples that are unlike the training ones, from which the cohort is
@@ -35,6 +35,7 @@ class Prediction:
         findings: Those that need no labels.
         notes: For the terminal and metrics.json.
         results: The external validation, if the sheet has labels.
+        recalibration: The model adjusted to these samples, if that was asked for.
     """
 
     calls: pd.DataFrame
@@ -42,6 +43,7 @@ class Prediction:
     findings: list[Finding]
     notes: list[str]
     results: Results | None
+    recalibration: Recalibration | None
 
     def metrics(self) -> dict[str, Any]:
         if self.results:
@@ -53,20 +55,47 @@ class Prediction:
         write_csv(self.calls, folder / "predictions.csv")
         if self.patients is not None:
             write_csv(self.patients, folder / "patients.csv")
+        if self.recalibration:
+            self.recalibration.model.save(folder / "model")
 
 
 def predict_cohort(
-    model: SavedModel, data: CohortDataModule, threshold: float | None
+    model: SavedModel, data: CohortDataModule, threshold: float | None, adjust: bool = False
 ) -> Prediction:
     calls, cohort = model.classify(data, threshold), data.cohort
     findings, notes = _shift(model, data, calls), _notes(model, data, calls, threshold)
     scored, known = _new_patients(model, data, calls, notes)
-    results = None
+    results, adjusted = None, None
+    if adjust and known:
+        raise InputError("The model was trained on these samples. Recalibrate it on new ones.")
+    if adjust:
+        adjusted = recalibrate(model, data.but(cohort=scored))
     if len(scored.labelled):
         results = _score(model, data.but(cohort=scored), calls, threshold, known + findings, notes)
+    if results and adjusted:
+        results = _with_recalibration(results, adjusted)
     by_patient = _by_patient(cohort, calls, threshold) if cohort.sheet.has("patient") else None
     marked = {"model_trained_on": "simulated data"} if model.about.simulated else {}
-    return Prediction(calls.assign(**marked), by_patient, findings, notes, results)
+    return Prediction(calls.assign(**marked), by_patient, findings, notes, results, adjusted)
+
+
+def _with_recalibration(results: Results, adjusted: Recalibration) -> Results:
+    """Led by the adjusted model, with the saved one on the same folds beside it."""
+    folds = adjusted.predictions.set_index("sample")["fold"]
+    before = results.predictions.assign(fold=results.predictions["sample"].map(folds))
+    return replace(
+        results,
+        predictions=pd.concat([adjusted.predictions, before]),
+        lead=RECALIBRATED,
+        threshold=None,
+        # The shift is why the user is here, and the labels now say what it costs.
+        findings=[finding for finding in results.findings if finding.code != "cohort_shifted"],
+        validation=f"adjusting the saved model in {adjusted.validation}",
+        methods=(
+            "A saved model's scores were shifted, and with enough patients stretched, to fit these "
+            f"samples. Each was scored by an adjustment made without its patient. {SCORING}"
+        ),
+    )
 
 
 def _shift(model: SavedModel, data: CohortDataModule, calls: pd.DataFrame) -> list[Finding]:
@@ -92,15 +121,17 @@ def _notes(
             "chosen on the training cohort's held-out samples."
         )
     lost = cohort.measured.features["feature"][about.profile.lost(data.prepared.gaps(rows))]
-    labels = cohort.sheet.text("label")[rows]
-    unknown = np.unique(labels[(labels != "") & (cohort.labels[rows] < 0)])
+    labels = cohort.sheet.text(about.target.columns[0])[rows]
+    unknown = np.unique(
+        labels[(labels != "") & (cohort.labels[rows] < 0) & ("label" in about.target.columns)]
+    )
     samples, classes = calls["sample"], listing(about.target.names)
     return [
         *notes,
         *counted("Features that are missing, and were filled in", lost),
         *counted(
             "No call, for lack of features that the model relies on",
-            samples[calls["predicted"] == ""],
+            samples[calls[about.target.predicted[0]].isna()],
         ),
         *counted(
             "Unlike the training data, so not to be relied on", samples[calls["unlike_training"]]
@@ -122,23 +153,28 @@ def _new_patients(
         message = "The model was trained on all these patients. Score it on new ones."
         headline = "This is no validation: the model knows these samples."
         findings.append(Finding("duplicate_samples", message, headline, "bad"))
+    elif count := model.about.profile.overlap(data.prepared.values[cohort.labelled]):
+        message = f"The model was trained on about {count} of these samples. Score it on new ones."
+        headline = "This is no validation: the model knows many of these samples."
+        findings.append(Finding("duplicate_samples", message, headline, "bad"))
     elif trained.any():
         notes.append(f"Samples of patients who were in training, not scored: {trained.sum()}.")
         labels[cohort.labelled[trained]] = -1
-    labels[data.fold.test[calls["predicted"] == ""]] = -1
+    labels[data.fold.test[calls[cohort.target.predicted[0]].isna()]] = -1
     return replace(cohort, labels=labels), findings
 
 
 def _by_patient(cohort: Cohort, calls: pd.DataFrame, threshold: float | None) -> pd.DataFrame:
     """A row per patient, and per label where a patient has several."""
     sheet, target = cohort.sheet, cohort.target
-    roles = ["patient", "label"] if sheet.has("label") else ["patient"]
+    roles = ["patient", *filter(sheet.has, target.columns)]
     named = calls.assign(
-        patient=patients(sheet)[cohort.study], label=sheet.text("label")[cohort.study]
+        **{role: sheet.text(role)[cohort.study] for role in roles}
+        | {"patient": patients(sheet)[cohort.study]}
     )
     grouped = named.groupby(roles, sort=False)
-    means = grouped[probability_columns(target.names)].mean().to_numpy()
-    called = call_columns(means, target.names, target.positive, threshold)
+    means = grouped[target.predicted].mean().to_numpy()
+    called = target.calls(means, threshold)
     return grouped.size().reset_index(name="samples").join(called)
 
 
@@ -153,12 +189,13 @@ def _score(
     about, cohort = model.about, data.cohort
     if nameless := (cohort.sheet.text("patient")[cohort.labelled] == "").sum():
         notes.append(f"Samples without a patient, each scored as a person: {nameless}.")
-    predictions = cohort.frame[["sample", "patient", "label"]].merge(calls, on="sample")
+    predictions = cohort.frame[["sample", "patient", *about.target.columns]].merge(
+        calls, on="sample"
+    )
     return Results(
         predictions.assign(model=about.name, repeat=0, fold=0),
         cohort.frame,
-        about.target.names,
-        about.target.positive,
+        about.target,
         lead=about.name,
         validation="applying the saved model to this cohort",
         subgroups=screening.subgroups(cohort.sheet, data.settings.covariates),
@@ -167,6 +204,9 @@ def _score(
         notes=notes,
         simulated=about.simulated,
         kind=cohort.measured.kind,
+        flow=cohort.flow,
+        covariates=screening.covariates(cohort.sheet, data.settings.covariates),
+        missing=screening.missingness(cohort, data.prepared),
         balanced=model.estimator.balanced,
         threshold=threshold,
         external=True,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
@@ -14,12 +14,14 @@ from mslight.errors import InputError, listing
 from mslight.estimators.base import Attribution, Estimator
 from mslight.estimators.classical import Tuned
 from mslight.estimators.network import Network
+from mslight.estimators.panel import Panel
 from mslight.estimators.stack import Stack
 from mslight.estimators.training import Training
-from mslight.evaluate.results import NETWORK
+from mslight.evaluate.results import COVARIATES, NETWORK, PANEL
 from mslight.evaluate.splits import Fold, Scheme
 from mslight.models.base import Classifier
 from mslight.study import processes
+from mslight.study.pretrained import Pretrained
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Recipe:
     Args:
         stacked: The estimators that the network is stacked with.
         estimators: The baselines on offer.
+        panel: `panel.size`.
+        pretrained: What the network starts from.
         config: Resolved, for the record.
     """
 
@@ -58,6 +62,8 @@ class Recipe:
     val_size: float
     estimators: dict[str, Any]
     baselines: list[str] | None
+    panel: int | Literal["auto"] | None
+    pretrained: Pretrained | None
     save: str
     importance: Importance
     permutation: Permutation
@@ -81,28 +87,36 @@ class Recipe:
         """The recipe's own model, unfitted. `recording` is `checkpoints` and `report`."""
         trainer = self.training.trainer
         training = replace(self.training, trainer=processes.placed(trainer, worker), **recording)
-        network = Network(self.model, training)
+        network = Network(
+            self.model, training, start=self.pretrained.state() if self.pretrained else {}
+        )
         return Stack({NETWORK: network, **self.stacked}) if self.stacked else network
 
+    def linear(self, data: CohortDataModule, view: str = "values") -> Tuned:
+        """The target's linear baseline."""
+        return replace(self.estimators[data.cohort.target.linear_baseline], view=view)
+
     def choose_baselines(self, data: CohortDataModule) -> dict[str, Estimator]:
-        """Those asked for, and always those on columns and tables that the user named."""
-        views = data.views
-        offered = {name: each for name, each in self.estimators.items() if each.view in views}
-        if unknown := [name for name in self.baselines or () if name not in offered]:
+        """Those asked for; and always a panel, and those on columns and tables that were named."""
+        views, kind = data.views, data.cohort.target.kind
+        known = {name: each for name, each in self.estimators.items() if each.view in views}
+        offered = {name: each for name, each in known.items() if each.target == kind}
+        if unknown := [name for name in self.baselines or () if name not in known]:
             raise InputError(
                 f"There is no baseline {listing(unknown)}. Use {listing(offered, 30)}."
             )
-        names = list(offered if self.baselines is None else self.baselines)
+        names = [name for name in self.baselines or () if name in offered]
+        if not names and self.baselines != []:  # an experiment may list another target's
+            names = list(offered)
         names += [name for name, each in offered.items() if each.view == "table"]
-        columns = [view for view in views if view == "covariates" or view.startswith("marker_")]
-        alone = {view: replace(self.estimators["logistic"], view=view) for view in columns}
-        return {name: offered[name] for name in names} | alone
+        columns = [view for view in views if view == COVARIATES or view.startswith("marker_")]
+        found = {name: offered[name] for name in names} | {v: self.linear(data, v) for v in columns}
+        return found | (
+            {PANEL: Panel(self.panel, self.linear(data).estimator)} if self.panel else {}
+        )
 
     def savable(self, data: CohortDataModule) -> list[str]:
         """The models that need nothing but a new sample's own measurements."""
-        own = data.prepared.views().keys() - {"table"}
-        baselines = self.choose_baselines(data).items()
-        return [
-            NETWORK,
-            *(n for n, each in baselines if isinstance(each, Tuned) and each.view in own),
-        ]
+        own, baselines = data.prepared.views().keys() - {"table"}, self.choose_baselines(data)
+        tuned = [n for n, each in baselines.items() if isinstance(each, Tuned) and each.view in own]
+        return [NETWORK, *tuned, *([PANEL] if self.panel else [])]

@@ -1,23 +1,21 @@
 """Saving a model with its preprocessing, and using it on new samples."""
 
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from safetensors import SafetensorError
+from pydantic import Field
 
 from mslight.arguments import convert
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError
 from mslight.estimators.base import Estimator, stable_name
 from mslight.estimators.stack import load_estimator, save_estimator
-from mslight.evaluate.metrics import call_columns
 from mslight.evaluate.results import FORMAT, Results
 from mslight.evaluate.shift import TrainingProfile
 from mslight.evaluate.splits import Fold
@@ -28,18 +26,8 @@ from mslight.quiet import quiet
 from mslight.study import processes
 from mslight.study.inputs import without_private
 from mslight.study.migrate import from_format_1
-from mslight.study.store import find_class, read_content, write_content
-from mslight.targets import Classes
-
-_DAMAGE = (
-    OSError,
-    ValueError,
-    KeyError,
-    TypeError,
-    RuntimeError,
-    SafetensorError,
-    zipfile.BadZipFile,
-)
+from mslight.study.store import DAMAGE, find_class, read_content, write_content
+from mslight.targets import Classes, Survival, Target, Value
 
 
 @dataclass(frozen=True)
@@ -60,11 +48,22 @@ class About:
     mslight: str
     simulated: bool
     name: str
-    target: Classes
+    target: Annotated[Classes | Value | Survival, Field(discriminator="kind")]
     findings: list[str]
     profile: TrainingProfile
     scores: np.ndarray
     positive: np.ndarray
+
+
+def ranked(held_out: pd.DataFrame, target: Target) -> dict[str, Any]:
+    """`About.scores` and `About.positive`. Without classes there is no threshold to choose."""
+    if (column := f"p_{target.positive}") not in held_out:
+        return {"scores": np.zeros(0), "positive": np.zeros(0, bool)}
+    rows = held_out.sort_values(column)
+    return {
+        "scores": rows[column].to_numpy(),
+        "positive": (rows["label"] == target.positive).to_numpy(),
+    }
 
 
 def save_model(
@@ -74,8 +73,7 @@ def save_model(
     results: Results,
     profile: TrainingProfile,
 ) -> None:
-    target, settings = data.cohort.target, data.settings
-    held_out = results.samples[results.lead].sort_values(f"p_{target.positive}")
+    target: Any = data.cohort.target
     about = About(
         version("mslight"),
         results.simulated,
@@ -83,23 +81,12 @@ def save_model(
         target,
         [finding.code for finding in results.all_findings],
         profile,
-        held_out[f"p_{target.positive}"].to_numpy(),
-        (held_out["label"] == target.positive).to_numpy(),
+        **ranked(results.samples[results.lead], target),
     )
-    lasting = [field.name for field in fields(settings) if field.name not in settings.training_only]
-    content = {
-        "data": stable_name(type(data)),
-        "settings": without_private({name: getattr(settings, name) for name in lasting}),
-        "axes": data.cohort.measured.axes,
-        "preprocessing": data.preprocessing,
-    }
-    write_model(folder, about, content, model)
-
-
-def write_model(folder: Path, about: About, data: dict[str, Any], model: Estimator) -> None:
-    folder.mkdir()
-    estimator = save_estimator(model, folder, about.name)
-    write_content({"format": FORMAT, "about": about, **data, "estimator": estimator}, folder)
+    keys = [f.name for f in fields(data.settings) if f.name not in data.settings.training_only]
+    settings = without_private({key: getattr(data.settings, key) for key in keys})
+    axes = data.cohort.measured.axes
+    SavedModel(about, type(data), settings, axes, data.preprocessing, model).save(folder)
 
 
 def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
@@ -108,6 +95,8 @@ def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
     folder = folder / "model" if (folder / "model" / "model.json").exists() else folder
     try:
         content = read_content(folder, FORMAT)
+        if "pretrained" in content:
+            raise InputError(f"{folder} has seen no labels. Train with model.weights={folder}.")
         content = from_format_1(content, folder) if content["format"] == 1 else content
         find = partial(find_class, trusted=trust)
         kind = find(content["data"])
@@ -121,7 +110,7 @@ def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
         )
     except InputError:
         raise
-    except _DAMAGE as error:
+    except DAMAGE as error:
         cause = " ".join(str(error).split()[:30])
         raise InputError(
             f"{folder} is not a whole mslight model ({type(error).__name__}: {cause}). "
@@ -148,6 +137,14 @@ class SavedModel:
     axes: Any
     preprocessing: Any
     estimator: Estimator
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir()
+        content = vars(self) | {
+            "data": stable_name(self.data),
+            "estimator": save_estimator(self.estimator, folder, self.about.name),
+        }
+        write_content({"format": FORMAT, **content}, folder)
 
     def measure(
         self,
@@ -182,22 +179,31 @@ class SavedModel:
         """From the training cohort's held-out predictions; never from the new samples."""
         if sensitivity is None and specificity is None:
             return None
+        if len(self.about.target.predicted) == 1:
+            raise InputError("This model calls no classes, so it has no sensitivity to set.")
         return choose_threshold(self.about.scores, self.about.positive, sensitivity, specificity)
 
     def classify(self, data: CohortDataModule, threshold: float | None = None) -> pd.DataFrame:
         rows, target, profile = data.fold.test, self.about.target, self.about.profile
         probabilities = self.estimator.predict(data, rows)
         probabilities[profile.lacks_too_much(data.prepared.gaps(rows))] = np.nan
-        calls = call_columns(probabilities, target.names, target.positive, threshold)
+        calls = target.calls(probabilities, threshold)
         calls = calls.assign(**self.estimator.calls(data, rows))
         calls.insert(0, "sample", data.cohort.sheet.text("sample")[rows])
         novelty = profile.novelty(data.prepared.values[rows])
         return calls.assign(novelty=novelty.round(3), unlike_training=novelty > 1)
 
+    def embeddings(self, data: CohortDataModule) -> pd.DataFrame:
+        """embeddings.csv."""
+        if (vectors := self.estimator.embed(data, data.fold.test)) is None:
+            raise InputError(f"embeddings=true needs a network, and this is {self.about.name}.")
+        samples = pd.Index(data.cohort.sheet.text("sample")[data.fold.test], name="sample")
+        return pd.DataFrame(vectors, samples).add_prefix("e").reset_index()
+
     def predict(
         self,
         samples: str | Path,
-        table: str | Path | None = None,
+        table: str | Path | list | None = None,
         sensitivity: float | None = None,
         specificity: float | None = None,
         **given: Any,

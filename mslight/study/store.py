@@ -3,6 +3,7 @@
 import hashlib
 import json
 import pkgutil
+import zipfile
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from importlib import import_module
@@ -11,10 +12,21 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from safetensors import SafetensorError
 
 from mslight.errors import InputError
 from mslight.io.files import plain, sha256, write_json
 
+# What loading a damaged folder raises.
+DAMAGE = (
+    OSError,
+    ValueError,
+    KeyError,
+    TypeError,
+    RuntimeError,
+    SafetensorError,
+    zipfile.BadZipFile,
+)
 # Where mslight's own classes are sought by name, and what they must be.
 _OWN = {"datamodules": "CohortDataModule", "estimators": "Estimator", "models": "Classifier"}
 

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from mslight.cache import file_digest
+from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
-from mslight.estimators.base import Estimator
+from mslight.estimators.base import Estimator, importance
+from mslight.estimators.panel import Panel
 from mslight.estimators.training import Logged
 from mslight.evaluate import checks, screening
 from mslight.evaluate.batches import transfer
 from mslight.evaluate.importance import importance_table
-from mslight.evaluate.results import NETWORK, Results
-from mslight.evaluate.shift import TrainingProfile
+from mslight.evaluate.results import NETWORK, ON_TABLE, PANEL, Results
+from mslight.evaluate.shift import TrainingProfile, distance
 from mslight.evaluate.splits import Fold, with_validation
 from mslight.io.files import write_csv
 from mslight.methods.base import Context
@@ -26,7 +28,8 @@ from mslight.study.description import describe_importance, describe_methods
 from mslight.study.inputs import input_paths
 from mslight.study.maps import write_maps
 from mslight.study.output import Progress, own_folder
-from mslight.study.permutation import permuted_auc
+from mslight.study.panels import panel_record, panel_table
+from mslight.study.permutation import permuted_score
 from mslight.study.recipe import Recipe
 from mslight.study.record import fingerprint, write_record
 from mslight.study.saved import save_model
@@ -45,28 +48,35 @@ class Study:
     def __init__(self, recipe: Recipe, log: Callable[[str, Logged], None]) -> None:
         self.recipe, self.log, trainer = recipe, log, recipe.training.trainer
         device, precision = processes.device(trainer), trainer.get("precision", "32-true")
-        cohort = recipe.data.read(Context(output=recipe.output, device=device, precision=precision))
+        axes = recipe.pretrained.axes if recipe.pretrained else None
+        context = Context(axes=axes, output=recipe.output, device=device, precision=precision)
+        cohort = recipe.data.read(context)
         screening.refuse_too_few(cohort)
         whole = recipe.data.on(cohort, Fold.of(cohort.labelled))
-        self.cohort, self.findings = screening.screen(cohort, whole.prepared)
+        self.cohort, self.findings = screening.screen(cohort, whole.as_new)
         self.findings += checks.features_named(getattr(recipe.data.settings, "features", None))
         self.splits = recipe.cv.split(self.cohort.frame, recipe.val_size)
         self.notes = [*cohort.measured.notes, *self.splits.notes]
+        self.notes += [recipe.pretrained.note(whole)] if recipe.pretrained else []
         self.baselines, self.savable = recipe.choose_baselines(whole), recipe.savable(whole)
-        self._check_choices(whole.prepared.inputs_follow_values)
+        self._check_choices(whole)
         files = [*input_paths(recipe.config).values(), *cohort.measured.files()]
         self.checksums = {str(path): file_digest(path) for path in files}
         mark = fingerprint(recipe.config, self.checksums)
         self.progress = Progress(recipe.output, mark, recipe.resume, writes=rank() == 0)
         self._introduce()
 
-    def _check_choices(self, can_hide_features: bool) -> None:
+    def _check_choices(self, whole: CohortDataModule) -> None:
         recipe, models = self.recipe, {NETWORK: self.recipe.network(), **self.baselines}
+        if isinstance(panel := models.get(PANEL), Panel):
+            panel.sizes(whole)
+        elif recipe.save == PANEL:
+            raise InputError("save=panel needs panel.size, such as 5 or auto.")
         if recipe.save not in self.savable:
             raise InputError(f"save={recipe.save} is not one of {listing(self.savable, 30)}.")
         if recipe.permutation.model not in models:
             raise InputError(f"permutation.model is one of {listing(models, 30)}.")
-        if recipe.importance.top_ten and not can_hide_features:
+        if recipe.importance.top_ten and not whole.prepared.inputs_follow_values:
             raise InputError("importance.top_ten needs a table of features. Set it to false.")
         if recipe.cv.jobs > 1 and processes.is_distributed(recipe.training.trainer):
             raise InputError("cv.jobs gives each fold one device, and DDP all. Choose one of them.")
@@ -77,13 +87,13 @@ class Study:
             )
 
     def _introduce(self) -> None:
-        frame = self.cohort.frame
+        frame, target = self.cohort.frame, self.cohort.target
         counts = frame.groupby("label")["patient"].nunique()
         say(
             f"{'Simulated data: ' if self.recipe.demo else ''}{len(frame)} samples from "
             f"{frame['patient'].nunique()} patients "
-            f"({listing(f'{name} {count}' for name, count in counts.items())}). "
-            f"The positive class is {self.cohort.target.positive}."
+            f"({listing(f'{name}: {count}' for name, count in counts.items())})."
+            + (f" The positive class is {target.positive}." if len(target.predicted) > 1 else "")
         )
         for note in self.notes:
             say(note)
@@ -135,7 +145,7 @@ class Study:
 
     def _permute(self) -> list[float]:
         numbers = range(self.recipe.permutation.count)
-        task = partial(permuted_auc, self.recipe, self.cohort)
+        task = partial(permuted_score, self.recipe, self.cohort)
         return self._run(
             {f"permutation-{n}": partial(task, n) for n in numbers}, "Permuting labels"
         )
@@ -160,12 +170,39 @@ class Study:
         for key in ("validation", "shares"):
             means = pd.DataFrame([fold[key] for fold in self.networks], dtype=float).mean()
             results.extras[key] = means.to_dict()
+        if recipe.panel:
+            self._add_panel(results, [fold["markers"] for fold in baselines])
+        results.extras["tables"] = self._tables()
         if self.permuted:
             name, permuted = recipe.permutation.model, np.array(self.permuted, float)
-            lower = (permuted < results.auc(name).value - 1e-12).sum()
+            lower = (permuted < results.score(name).value - 1e-12).sum()
             p = 1 - lower / (len(permuted) + 1)
-            results.extras["permutation"] = {"model": name, "p": p, "aucs": permuted}
+            results.extras["permutation"] = {
+                "model": name,
+                "p": p,
+                f"{results.leading.metric}s": permuted,
+            }
         return results
+
+    def _add_panel(self, results: Results, in_folds: list[list[str]]) -> None:
+        seed = self.recipe.fold_seed(self.whole.fold)
+        panel = (
+            self.final if self.recipe.save == PANEL else self.baselines[PANEL].fit(self.whole, seed)
+        )
+        assert isinstance(panel, Panel)
+        results.panel = panel_table(panel.formula, self.cohort.target, in_folds)
+        results.extras["panel"] = panel_record(panel.formula, panel.curve, in_folds)
+        results.methods += f" The panel was {panel.describe()}."
+
+    def _tables(self) -> dict[str, dict[str, Any]]:
+        """Of several tables: the model that has each alone, and its share of the importance."""
+        ranking, sources = self._rankings.mean(axis=0), self.whole.prepared.sources()
+        totals = {name: max(ranking[mask].sum(), 0) for name, mask in sources.items()}
+        return {
+            name: {"model": ON_TABLE + name, "importance": total / (sum(totals.values()) or 1)}
+            for name, total in totals.items()
+            if len(totals) > 1
+        }
 
     @property
     def _rankings(self) -> np.ndarray:
@@ -180,8 +217,7 @@ class Study:
         return Results(
             predictions,
             cohort.frame,
-            cohort.target.names,
-            cohort.target.positive,
+            cohort.target,
             lead=recipe.save,
             validation=validation,
             subgroups=screening.subgroups(cohort.sheet, recipe.data.settings.covariates),
@@ -191,16 +227,23 @@ class Study:
             simulated=recipe.demo,
             kind=cohort.measured.kind,
             transfer=transfer(
-                cohort.frame, cohort.target.names, partial(folds.quick_fold, recipe, cohort)
+                cohort.frame, cohort.target, partial(folds.quick_fold, recipe, cohort)
             ),
+            flow=cohort.flow,
+            covariates=screening.covariates(cohort.sheet, recipe.data.settings.covariates),
+            missing=screening.missingness(cohort, shown.prepared),
             savable=self.savable,
             balanced=self.final.balanced,
             methods=describe_methods(
-                recipe, shown.describe(), model, validation, list(self.baselines)
+                recipe,
+                shown.describe(),
+                model,
+                validation,
+                [name for name in self.baselines if name != PANEL],
             ),
             curves=[fold["curves"] for fold in self.networks],
             importance=importance,
-            importance_method=describe_importance(recipe.importance),
+            importance_method=describe_importance(recipe.importance, cohort.target),
             inputs=shown.pictures(cohort.labelled),
             feature_pictures=shown.feature_pictures(importance, cohort),
         )
@@ -212,17 +255,22 @@ class Study:
         write_csv(results.predictions, folder / "predictions.csv")
         write_csv(folds.split_rows(self.cohort, self.splits.folds), folder / "splits.csv")
         write_csv(results.importance.assign(**marked), folder / "importance.csv")
+        if results.panel is not None:
+            write_csv(results.panel.assign(**marked), folder / "panel.csv")
         located = [fold["located"] for fold in self.networks]
         for note in write_maps(folder, self.whole, results.samples[results.lead], located, results):
             results.notes.append(note)
             say(note)
         write_record(self.recipe.config, self.checksums, folder)
-        prepared, rows = self.whole.prepared, self.cohort.labelled
-        profile = TrainingProfile.fit(
-            prepared.values[rows],
-            prepared.gaps(rows),
-            self.cohort.frame,
-            self._rankings.mean(axis=0),
-            np.concatenate([fold["distances"] for fold in self.networks]),
-        )
-        save_model(folder / "model", self.whole, self.final, results, profile)
+        data = self.whole.narrowed(needs) if (needs := self.final.needs()) else self.whole
+        save_model(folder / "model", data, self.final, results, self._profile(data))
+
+    def _profile(self, data: CohortDataModule) -> TrainingProfile:
+        rows, prepared = self.cohort.labelled, data.as_new
+        reliance = self._rankings.mean(axis=0)
+        distances = np.concatenate([fold["distances"] for fold in self.networks])
+        if self.final.needs():
+            reliance = importance(self.final, data, rows, "integrated_gradients")
+            distances = distance(prepared.values[rows])
+        values, gaps = prepared.values[rows], prepared.gaps(rows)
+        return TrainingProfile.fit(values, gaps, self.cohort.frame, reliance, distances)

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+Imputation = Literal["lowest", "median"]
 LARGEST_LOG = 64  # no log2 of an intensity is larger
 BLUR = 0.25  # standard deviations
 FEWEST_TO_NORMALIZE = 30  # in a smaller panel, the typical feature may itself be the signal
@@ -42,6 +43,11 @@ class Logarithm:
         shifted = values.clip(0) + self.offset
         return np.log2(np.where(shifted > 0, shifted, np.nan))
 
+    def written(self, name: str) -> str:
+        """As a term of a formula."""
+        plus = f" + {self.offset:g}" if self.offset else ""
+        return f"log2({name}{plus})" if self.scale == "linear" else name
+
     def undo(self, logs: np.ndarray) -> np.ndarray:
         return 2**logs - self.offset if self.scale == "linear" else logs
 
@@ -68,8 +74,12 @@ def _looks_logged(values: np.ndarray) -> bool:
 
 
 def median(values: np.ndarray, axis: int) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore"):  # all missing stays missing
-        return np.nanmedian(values, axis=axis)
+    """Of what is not missing. Sorting is many times quicker than `np.nanmedian`."""
+    if not values.shape[axis]:
+        return np.full(values.shape[1 - axis], np.nan)
+    ordered, count = np.sort(values, axis), (~np.isnan(values)).sum(axis, keepdims=True)
+    low, high = (np.take_along_axis(ordered, at, axis) for at in ((count - 1) // 2, count // 2))
+    return ((low + high) / 2).squeeze(axis)
 
 
 @dataclass(frozen=True)
@@ -87,7 +97,7 @@ class Normalizer:
     fill: np.ndarray
 
     @classmethod
-    def fit(cls, logs: np.ndarray, method: str | None) -> Self:
+    def fit(cls, logs: np.ndarray, method: str | None, impute: Imputation = "lowest") -> Self:
         if method == "quantile":
             reference = np.nanmean(np.nanquantile(logs, np.linspace(0, 1, 1001), axis=1), axis=1)
         else:
@@ -98,14 +108,21 @@ class Normalizer:
             method = method if np.isfinite(reference).sum() >= FEWEST_TO_NORMALIZE else None
         # Missing mostly means too faint to see, so it gets the faintest value that was seen.
         # A gap in a feature that training always had says nothing, so it gets the mean.
-        seen = cls(method, reference, np.full(logs.shape[1], np.nan))(logs)
-        lowest = blurred(np.fmin.reduce(seen, axis=0), seen)
-        return cls(method, reference, np.where(np.isnan(seen).any(axis=0), lowest, seen.mean(0)))
+        seen = cls(method, reference, np.empty(0)).levelled(logs)
+        fill, gappy = seen.mean(axis=0), np.isnan(seen).any(axis=0)
+        seen = seen[:, gappy]
+        level = np.fmin.reduce(seen, axis=0) if impute == "lowest" else median(seen, axis=0)
+        fill[gappy] = blurred(level, seen)
+        return cls(method, reference, fill)
 
     def __call__(self, logs: np.ndarray) -> np.ndarray:
+        logs = self.levelled(logs)
+        return np.where(np.isnan(logs), self.fill, logs)
+
+    def levelled(self, logs: np.ndarray) -> np.ndarray:
         if self.method == "quotient":
             logs = logs - np.nan_to_num(median(logs - self.reference, axis=1))[:, None]
         elif self.method == "quantile":
             ranks = pd.DataFrame(logs).rank(axis=1, pct=True).to_numpy()
             logs = np.interp(ranks, np.linspace(0, 1, len(self.reference)), self.reference)
-        return np.where(np.isnan(logs), self.fill, logs)
+        return logs

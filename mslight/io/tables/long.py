@@ -223,8 +223,8 @@ class _Pivot:
         found, way, spellings = max(tried, key=lambda each: len(each[0]))
         where = f"{self.report.name}, column {self.report.titles.titles[way[0]]}"
         if lost := [sample for sample in samples if sample not in found]:
-            error = absent(where, lost, list(spellings[:5000]))
-            raise InputError(f"{error} Its runs are {listing(dict.fromkeys(spellings), 3)}.")
+            runs_are = f" Its runs are {listing(dict.fromkeys(spellings), 3)}."
+            raise absent(where, lost, list(spellings[:5000]), runs_are)
         sample, runs = next(each for each in found.items() if len(each[1]) > 1)
         apart = max(map(self.run_names, self.ways), key=lambda each: len(set(each[runs])))
         raise InputError(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -72,6 +72,10 @@ class TableSettings(ExportSettings):
         signal_to_noise: Drop features below this, if the table has such a column.
         blank_ratio: Drop features below this multiple of the blanks.
         coeluting: Drop isotopes, adducts and fragments of stronger peaks.
+        batch_present: Drop features that some training batch saw in a smaller share of samples.
+        impute: What a gap gets: about the feature's `lowest` training value, or its `median`.
+        batch_correction: Of the training samples. For these three, `auto` lets each fold choose,
+            by leaving training batches out.
         inputs: What the network sees. `measured` is as published: no log, no normalising.
     """
 
@@ -86,7 +90,17 @@ class TableSettings(ExportSettings):
     signal_to_noise: float | None = 5.0
     blank_ratio: float | None = 3.0
     coeluting: bool = True
+    batch_present: float | Literal["auto"] | None = "auto"
+    impute: Literal["auto", "lowest", "median"] = "auto"
+    batch_correction: Literal["auto", "none", "centre", "combat"] = "auto"
     inputs: Literal["standardised", "measured"] = "standardised"
+
+    def untreated(self) -> Self:
+        """With every step off that needs other features than a sample's own few."""
+        off: dict[str, Any] = dict.fromkeys(
+            ("normalize", "min_present", "qc_cv", "signal_to_noise", "blank_ratio", "batch_present")
+        )
+        return replace(self, **off, qc_ratio=False, coeluting=False, markers=())
 
 
 @dataclass(frozen=True)
@@ -120,11 +134,13 @@ class TableMeasurements(Measurements):
         source: Names the table in messages.
         absent: (feature,) which of a saved model's features the file lacks.
         unnamed: The features that only their place in the file names, unless that is trusted.
+        narrowed: Whether it is a part of a table, in which a sample may well have no value.
     """
 
     source: Path
     absent: np.ndarray
     unnamed: Sequence[str] = ()
+    narrowed: bool = False
 
     @property
     def intensities(self) -> np.ndarray:
@@ -133,6 +149,19 @@ class TableMeasurements(Measurements):
     @property
     def markers(self) -> np.ndarray:
         return self.table[:, len(self.axes.names) :]
+
+    def only(self, names: list[str]) -> Self:
+        """As if the table had just these features, and there were no markers."""
+        kept = pd.Index(self.axes.names).get_indexer(names)
+        annotations = {key: column[kept] for key, column in self.axes.annotations.items()}
+        return replace(
+            self,
+            table=self.table[:, kept],
+            features=self.features.iloc[kept].reset_index(drop=True),
+            axes=replace(self.axes, names=names, annotations=annotations),
+            absent=self.absent[kept],
+            narrowed=True,
+        )
 
 
 def measure_table(sheet: Sheet, settings: TableSettings, context: Context) -> TableMeasurements:

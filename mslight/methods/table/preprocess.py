@@ -8,9 +8,11 @@ import numpy as np
 from mslight.cohort import Cohort, is_study
 from mslight.errors import InputError, listing
 from mslight.methods.base import Prepared, Preprocessing
+from mslight.methods.table.handling import Handling, choose_handling
 from mslight.methods.table.measure import TableMeasurements, TableSettings, unlike_training
 from mslight.methods.table.order import check_order
 from mslight.transforms import filters
+from mslight.transforms.batches import corrected, rare_in_a_batch
 from mslight.transforms.intensities import LARGEST_LOG, Logarithm, Normalizer, blurred, median
 from mslight.transforms.scaling import Scaling
 
@@ -45,6 +47,7 @@ class TablePreprocessing(Preprocessing):
         marker_fill: For a marker that was not measured.
         unit: With `inputs=measured`, the intensity that the network sees as 1.
         required: Features that a new table must have, because a gap in them cannot be judged.
+        handling: How gaps and batches are treated.
     """
 
     logarithm: Logarithm
@@ -55,27 +58,43 @@ class TablePreprocessing(Preprocessing):
     marker_fill: np.ndarray
     unit: float | None
     required: list[str]
+    handling: Handling
 
     @classmethod
     def fit(cls, cohort: Cohort, rows: np.ndarray, settings: TableSettings) -> Self:
         measured = cohort.measured
         assert isinstance(measured, TableMeasurements)
         logarithm = Logarithm.fit(measured.intensities[rows], settings.logged)
-        if logarithm.scale != "presence":
+        if logarithm.scale != "presence" and not measured.narrowed:
             _refuse_empty_samples(measured)
         kept, dropped = _filter(measured, rows, logarithm, settings)
         logs = logarithm(measured.intensities)
         qc_levels = list(_qc_levels(logs, measured).values()) if settings.qc_ratio else []
         ratios = _ratios_to_qc(logs, measured, qc_levels, lenient=False)[np.ix_(rows, kept)]
         plain = settings.normalize == "none" or logarithm.scale == "presence"
-        normalizer = Normalizer.fit(ratios, None if plain else settings.normalize)
+        method, gaps = (
+            None if plain else settings.normalize,
+            logarithm.gaps(measured.intensities[np.ix_(rows, kept)]),
+        )
+        normalizer = Normalizer.fit(ratios, method)
+        handling = choose_handling(normalizer.levelled(ratios), gaps, cohort, rows, settings)
+        if least := handling.batch_present:
+            rare = rare_in_a_batch(gaps, measured.sheet.text("batch")[rows], least)
+            if rare.all():
+                raise InputError(f"No feature passes data.batch_present={least}. Lower it.")
+            dropped[f"seen in under {least:.0%} of a batch"] = int(rare.sum())
+            kept, ratios = kept[~rare], ratios[:, ~rare]
+        if handling != Handling():
+            normalizer = Normalizer.fit(ratios, method, handling.impute)
         markers = measured.markers[rows]
         fill = np.nan_to_num(blurred(median(markers, axis=0), markers))
         unit = None
         if settings.inputs == "measured":
             unit = float(f"{np.nanquantile(np.abs(logarithm.undo(ratios)), 0.99):.1e}") or 1.0
         scaling = Scaling.fit(_joined(normalizer(ratios), kept, markers, fill, measured))
-        return cls(scaling, logarithm, kept, dropped, qc_levels, normalizer, fill, unit, [])
+        return cls(
+            scaling, logarithm, kept, dropped, qc_levels, normalizer, fill, unit, [], handling
+        )
 
     def __call__(self, measured: TableMeasurements) -> Prepared:
         logs = self.logarithm(measured.intensities)
@@ -95,6 +114,13 @@ class TablePreprocessing(Preprocessing):
         shown = prepared.values.copy()
         shown[:, self.kept] = np.nan_to_num(self.logarithm.undo(ratios)) / self.unit
         return AsMeasured(**vars(prepared), shown=shown)
+
+    def for_training(self, prepared: Prepared, cohort: Cohort, rows: np.ndarray) -> Prepared:
+        if (method := self.handling.batch_correction) == "none":
+            return prepared
+        values = prepared.values.copy()
+        values[rows] = corrected(values[rows], cohort.sheet.text("batch")[rows], method)
+        return replace(prepared, values=values)
 
     def check(self, measured: TableMeasurements) -> None:
         """Refuse new samples that lack a required feature, or have another scale or order."""

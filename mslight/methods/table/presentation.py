@@ -21,6 +21,9 @@ class TablePresentation(Presentation):
         return np.isfinite(self.preprocessing.scaling.scale)
 
     def describe(self) -> str:
+        return f"{self.origin()} {self.steps()}"
+
+    def steps(self) -> str:
         fitted, count = self.preprocessing, len(self.measured.axes.names)
         steps = [_SCALES[fitted.logarithm.scale]]
         if fitted.qc_levels:
@@ -33,8 +36,13 @@ class TablePresentation(Presentation):
             f"The saved model uses {self.used[:count].sum():,} of {count:,} features"
             + (f" (dropped: {dropped})." if dropped else "."),
             f"Values were {', '.join(steps)}, and standardised; a gap got about the feature's "
-            "lowest training value, or its mean if training had no gap there.",
+            f"{fitted.handling.impute} training value, or its mean if training had no gap there.",
         ]
+        if (correction := fitted.handling.batch_correction) != "none":
+            how = "ComBat" if correction == "combat" else "centring"
+            sentences.append(
+                f"Training batches were evened out by {how}; tested samples never were."
+            )
         if fitted.unit is not None:
             sentences.append("The network itself saw them neither logged nor normalised.")
         if self.settings.features is not None:
@@ -42,7 +50,7 @@ class TablePresentation(Presentation):
                 "The features were named by the user; if they were chosen on these patients, the "
                 "score is void."
             )
-        return " ".join([self.origin(), *sentences])
+        return " ".join(sentences)
 
     def origin(self) -> str:
         if self.settings.table is None:

@@ -1,16 +1,19 @@
-"""What a model predicts: a sample's class."""
+"""Two or more classes."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 
 from mslight.errors import InputError, listing
 from mslight.io.sheet import Sheet
+from mslight.targets.base import SLOPES, Calibration, Target, balanced_weights, by_unit
 
 _CONTROL = re.compile(
     r"(?<![a-z])(controls?|ctr?l|normal|healthy|benign|neg(ative)?|wt|wild.?type|hc|nc|cn|nat|bph"
@@ -30,20 +33,16 @@ _NO_LABEL = re.compile(
 
 
 @dataclass(frozen=True)
-class Classes:
-    """Two or more classes, named in the sheet's `label` column.
+class Classes(Target):
+    """Named in the sheet's `label` column; `names` are in alphabetical order."""
 
-    Args:
-        names: In alphabetical order. A sample's label is its class's position here.
-        positive: The class that leads the report.
-    """
+    columns = ("label",)
+    linear_baseline = "logistic"
 
-    names: list[str]
-    positive: str
+    kind: Literal["classification"] = field(default="classification", kw_only=True)
 
     @classmethod
     def choose(cls, sheet: Sheet, wanted: Sequence[object] | None, positive: object) -> Self:
-        """From the rows of a study's samples."""
         labelled = sheet.where(sheet.text("label") != "")
         labelled.require("label")
         names = sorted(set(labelled.text("label")))
@@ -73,11 +72,92 @@ class Classes:
         found = [numbers.get(text, folded.get(text.casefold(), -1)) for text in sheet.text("label")]
         return np.array(found, int)
 
+    def outcomes(self, sheet: Sheet, labels: np.ndarray) -> np.ndarray:
+        return labels
 
-def balanced_weights(labels: np.ndarray) -> np.ndarray:
-    """A weight per row, averaging 1, that gives each class the same total."""
-    _, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    return len(labels) / (len(counts) * counts[index])
+    def left_out(self, sheet: Sheet) -> list[str]:
+        labels = sheet.text("label")[self.labels(sheet) < 0]
+        notes = super().left_out(sheet.where(sheet.text("label") == ""))
+        if len(other := labels[labels != ""]):
+            notes.append(
+                f"Rows labelled {listing(np.unique(other))}, left out: {len(other)}. "
+                "data.classes lists the classes to use; QC injections and blanks need a role."
+            )
+        return notes
+
+    @property
+    def predicted(self) -> list[str]:
+        return [f"p_{name}" for name in self.names]
+
+    def decide(self, probabilities: np.ndarray, threshold: float | None) -> np.ndarray:
+        """The likeliest class; with a threshold, the positive one exactly where it reaches that."""
+        if threshold is not None:
+            probabilities, k = probabilities.copy(), self.names.index(self.positive)
+            probabilities[:, k] = np.where(probabilities[:, k] >= threshold, 2, -1)
+        return probabilities.argmax(axis=1)
+
+    def calls(self, predictions: np.ndarray, threshold: float | None = None) -> pd.DataFrame:
+        called = np.array(self.names, object)[self.decide(predictions, threshold)]
+        frame = super().calls(predictions)
+        frame.insert(0, "predicted", np.where(np.isnan(predictions[:, 0]), "", called))
+        return frame
+
+    def model_arguments(self, outcomes: np.ndarray) -> dict[str, Any]:
+        return {}
+
+    def link(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(scores.astype(np.float64), axis=1)
+
+    def unlink(self, predictions: np.ndarray) -> np.ndarray:
+        return np.log(predictions.clip(1e-300))
+
+    @staticmethod
+    def linear(outcomes: np.ndarray) -> np.ndarray:
+        count = outcomes.max() + 1
+        return np.eye(count)[outcomes] - 1 / count
+
+    @staticmethod
+    def weights(outcomes: np.ndarray) -> np.ndarray:
+        return balanced_weights(outcomes)
+
+    @classmethod
+    def effect_sizes(cls, x: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+        return effect_sizes(x, outcomes)
+
+    def towards(self, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return outcomes, balanced_weights(outcomes)
+
+    def calibrate(
+        self, scores: np.ndarray, outcomes: np.ndarray, groups: np.ndarray
+    ) -> Calibration:
+        """With every class counting equally.
+
+        Targets are softened as in Platt scaling, so that a few perfectly separated patients do
+        not give certainty.
+        """
+        scores, labels = by_unit(scores, outcomes, groups)
+        classes = scores.shape[1]
+        scores = scores - scores.mean(axis=1, keepdims=True)
+        spread = scores.std() or 1.0
+        counts = np.bincount(labels, minlength=classes)[labels, None]
+        targets = (np.eye(classes)[labels] * counts + 1) / (counts + classes)
+        weights = balanced_weights(labels)[:, None] / len(labels)
+        shrink = 1 / len(labels)  # a standard normal prior on each bias
+
+        def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            slope, bias = parameters[0], parameters[1:]
+            log_p = log_softmax(slope * scores / spread + bias, axis=1)
+            error = weights * (np.exp(log_p) - targets)
+            gradient = np.r_[(error * scores).sum() / spread, error.sum(axis=0) + shrink * bias]
+            return -(weights * targets * log_p).sum() + shrink * bias @ bias / 2, gradient
+
+        bounds = [SLOPES, *[(None, None)] * classes]
+        best = minimize(loss, np.r_[1.0, np.zeros(classes)], jac=True, bounds=bounds)
+        return Calibration(float(best.x[0] / spread), best.x[1:], float(best.fun))
+
+    def loss(self, predictions: np.ndarray, outcomes: np.ndarray) -> float:
+        own = predictions[np.arange(len(outcomes)), outcomes]
+        return float(-np.mean(balanced_weights(outcomes) * np.log(own.clip(1e-15))))
 
 
 def refuse_twins(sheet: Sheet, names: pd.Series, folded: pd.Series, what: str, remedy: str) -> None:

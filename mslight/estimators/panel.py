@@ -1,0 +1,214 @@
+"""A few markers and a formula on their measured values, all chosen from the training part."""
+
+import warnings
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lars_path
+
+from mslight.arguments import convert
+from mslight.cohort import Cohort
+from mslight.datamodules.base import CohortDataModule
+from mslight.errors import InputError
+from mslight.estimators.base import Attribution, Estimator, Finder, against_the_rest
+from mslight.estimators.plain import fit_plain, plain_scores
+from mslight.evaluate.scorers import quick_score
+from mslight.evaluate.splits import PARTS, inner_folds
+from mslight.targets import Target
+from mslight.transforms.intensities import Logarithm, Normalizer
+from mslight.transforms.scaling import Scaling
+
+SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20)  # that `auto` tries
+HALVES = 40  # random halves of the patients, in each of which the lasso picks markers
+SHORTLIST = 200  # features with the largest effects in a half, which it picks from
+
+
+@dataclass(frozen=True)
+class Formula:
+    """scores = bias + logs @ weight. It needs no feature but its own, so nothing is normalised.
+
+    Args:
+        features: The markers.
+        logarithms: Take each one's measured value to its log.
+        fill: The log that a missing value gets.
+        mean: Of each one's logs in training.
+        weight: (marker, output).
+        bias: (output,).
+    """
+
+    features: list[str]
+    logarithms: list[Logarithm]
+    fill: np.ndarray
+    mean: np.ndarray
+    weight: np.ndarray
+    bias: np.ndarray
+
+    def columns(self, cohort: Cohort) -> np.ndarray:
+        return pd.Index(cohort.measured.features["feature"]).get_indexer(self.features)
+
+    def logs(self, cohort: Cohort, rows: np.ndarray) -> np.ndarray:
+        measured = cohort.measured.table[np.ix_(rows, self.columns(cohort))]
+        logs = np.array([log(x) for log, x in zip(self.logarithms, measured.T, strict=True)]).T
+        return np.where(np.isnan(logs), self.fill, logs)
+
+
+@dataclass(frozen=True)
+class Panel(Estimator):
+    """Stability selection (Meinshausen and Bühlmann), then a linear model.
+
+    Args:
+        size: How many markers. `auto` takes the fewest within one standard error of the best.
+        estimator: An unfitted linear estimator for the target.
+        formula: The result.
+        curve: For each size tried: `size`, and the `score` and its `error` in inner folds.
+        inner: Held-out predictions for the training part, with markers chosen without them.
+    """
+
+    size: int | Literal["auto"]
+    estimator: Any = None
+    formula: Formula | Any = None
+    curve: dict[str, list[float]] = field(default_factory=dict)
+    inner: np.ndarray | None = None
+
+    def fit(self, data: CohortDataModule, seed: int) -> Self:
+        cohort, rows, target = data.cohort, data.fold.training, data.cohort.target
+        usable, sizes = _usable(data), self.sizes(data)
+        logarithms, fill, logs = _logs(data, usable)
+        outcomes, groups = cohort.outcomes[rows], cohort.groups[rows]
+        parts = inner_folds(cohort.labels[rows], groups, PARTS, seed)
+        held_out = np.zeros((len(sizes), len(rows), len(target.predicted)))
+        for fit, held in parts:
+            votes = _votes(logs[fit], outcomes[fit], groups[fit], target, sizes, seed)
+            for scores, chosen in zip(held_out, _leading(votes, sizes), strict=True):
+                weight, bias = self._regress(logs[np.ix_(fit, chosen)], outcomes[fit], target)
+                scores[held] = logs[np.ix_(held, chosen)] @ weight + bias
+        fits = [target.calibrate(scores, outcomes, groups) for scores in held_out]
+        inner = [target.link(f.slope * s + f.bias) for f, s in zip(fits, held_out, strict=True)]
+        found = [
+            [quick_score(target, p[h], outcomes[h], groups[h]) for _, h in parts] for p in inner
+        ]
+        curve = pd.DataFrame(found).agg(["mean", "sem"], axis=1).fillna(0)
+        enough = curve["mean"].max() - curve["sem"][curve["mean"].idxmax()]
+        best = int(np.argmax(curve["mean"] >= enough))
+        chosen = _leading(_votes(logs, outcomes, groups, target, sizes, seed), sizes)[best]
+        weight, bias = self._regress(logs[:, chosen], outcomes, target)
+        formula = Formula(
+            cohort.measured.features["feature"].to_numpy()[usable[chosen]].tolist(),
+            [logarithms[index] for index in chosen],
+            fill[chosen],
+            logs[:, chosen].mean(axis=0),
+            fits[best].slope * weight,
+            fits[best].slope * bias + fits[best].bias,
+        )
+        tried = {"size": sizes, "score": list(curve["mean"]), "error": list(curve["sem"])}
+        return replace(self, formula=formula, curve=tried, inner=inner[best])
+
+    def sizes(self, data: CohortDataModule) -> list[Any]:
+        """Those to try."""
+        usable = len(_usable(data))
+        if self.size == "auto":
+            return [size for size in SIZES if size <= usable]
+        if self.size > usable:
+            raise InputError(
+                f"panel.size={self.size} is larger than the table: it has {usable} features that "
+                "vary and pass the filters. Choose a smaller size, or auto."
+            )
+        return [self.size]
+
+    def _regress(
+        self, logs: np.ndarray, outcomes: np.ndarray, target: Target
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Weight and bias on the logs themselves, from a fit to their z-scores."""
+        scaling, count = Scaling.fit(logs), logs.shape[1]
+        fitted = fit_plain(clone(self.estimator), scaling(logs), outcomes, target)
+        scores = plain_scores(fitted, np.eye(count + 1, count, -1))  # at 0, then at each unit step
+        weight = (scores[1:] - scores[0]) / scaling.scale[:, None]
+        return weight, scores[0] - scaling.mean @ weight
+
+    def predict(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        formula = self.formula
+        return data.cohort.target.link(
+            formula.logs(data.cohort, rows) @ formula.weight + formula.bias
+        )
+
+    def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
+        assert self.inner is not None
+        return self.inner
+
+    def explain(
+        self, data: CohortDataModule, rows: np.ndarray, outputs: np.ndarray, method: Attribution
+    ) -> np.ndarray:
+        formula, found = self.formula, np.zeros((len(rows), data.prepared.values.shape[1]))
+        steps = 1 if method == "sensitivity" else formula.logs(data.cohort, rows) - formula.mean
+        found[:, formula.columns(data.cohort)] = against_the_rest(formula.weight).T[outputs] * steps
+        return found
+
+    def needs(self) -> list[str]:
+        return self.formula.features
+
+    def describe(self) -> str:
+        size = "as few markers as do well" if self.size == "auto" else f"{self.size} markers"
+        return (
+            f"a linear formula on the logs of {size}, chosen in each training part by how often "
+            f"the lasso picked them in {HALVES} random halves of its patients"
+        )
+
+    def save(self, folder: Path, name: str) -> dict[str, Any]:
+        return asdict(self.formula)
+
+    @classmethod
+    def load(cls, folder: Path, saved: dict[str, Any], find: Finder) -> Self:
+        return cls(len(saved["features"]), formula=convert(saved, Formula))
+
+
+def _usable(data: CohortDataModule) -> np.ndarray:
+    """The measured features that pass the fold's filters."""
+    count = data.cohort.measured.intensities.shape[1]
+    return np.flatnonzero(np.ptp(data.as_new.values[data.fold.training, :count], axis=0) > 0)
+
+
+def _logs(data: CohortDataModule, usable: np.ndarray) -> tuple[list, np.ndarray, np.ndarray]:
+    """For those columns: their logarithms, what a gap gets, and the training rows' filled logs."""
+    measured = data.cohort.measured.intensities[data.fold.training]
+    logs, logarithms = np.zeros(measured.shape), np.empty(measured.shape[1], object)
+    for mask in data.prepared.sources().values() or [np.ones(measured.shape[1], bool)]:
+        own = np.flatnonzero(mask[: measured.shape[1]])
+        logarithm = Logarithm.fit(measured[:, own], getattr(data.settings, "logged", None))
+        logs[:, own], logarithms[own] = logarithm(measured[:, own]), logarithm
+    filling = Normalizer.fit(logs[:, usable], None)
+    return list(logarithms[usable]), filling.fill, filling(logs[:, usable])
+
+
+def _votes(
+    logs: np.ndarray,
+    outcomes: np.ndarray,
+    groups: np.ndarray,
+    target: Target,
+    sizes: list[int],
+    seed: int,
+) -> np.ndarray:
+    """(size, feature): in how many halves each is among the lasso's first so many."""
+    z, wanted = Scaling.fit(logs)(logs), target.linear(outcomes)
+    root, patients = np.sqrt(target.weights(outcomes))[:, None], np.unique(groups)
+    votes = np.tile(1e-3 * np.tanh(target.effect_sizes(z, outcomes)), (len(sizes), 1))  # for ties
+    rng = np.random.default_rng(seed)
+    for half in range(HALVES):
+        rows = np.isin(groups, rng.permutation(patients)[: (len(patients) + 1) // 2])
+        both = np.c_[z[rows], wanted[rows, half % wanted.shape[1]]]  # classes take turns
+        both = root[rows] * (both - np.average(both, axis=0, weights=root[rows, 0] ** 2))
+        x, y = both[:, :-1], both[:, -1]
+        short = np.argsort(-np.abs(y @ x), kind="stable")[: max(SHORTLIST, sizes[-1])]
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            order = short[lars_path(x[:, short], y, max_iter=sizes[-1], return_path=False)[1]]
+        for tally, size in zip(votes, sizes, strict=True):
+            tally[order[:size]] += 1
+    return votes
+
+
+def _leading(votes: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
+    return [np.argsort(-v, kind="stable")[:size] for v, size in zip(votes, sizes, strict=True)]

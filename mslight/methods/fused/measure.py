@@ -1,0 +1,137 @@
+"""Several tables, each read on its own, side by side. A sample may be absent from some."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mslight.cohort import Measurements, is_study
+from mslight.errors import InputError, counted, listing
+from mslight.io.locate import AbsentSamples
+from mslight.io.sheet import Sheet
+from mslight.methods.base import Context
+from mslight.methods.table.measure import TableAxes, TableMeasurements, TableSettings, measure_table
+
+
+@dataclass(frozen=True, kw_only=True)
+class FusedSettings(TableSettings):
+    """Each key holds for every table.
+
+    Args:
+        table: The exports. In prediction, in the order of training; null for one that is lacking.
+    """
+
+    table: list[Path | None]  # type: ignore[assignment]
+
+    def of(self, table: Path | None) -> TableSettings:
+        """For one table. Markers are scored, but are no features."""
+        own = {field.name: getattr(self, field.name) for field in fields(TableSettings)}
+        return replace(TableSettings(**own), table=table, markers=(), exclude=())
+
+
+@dataclass(frozen=True)
+class FusedAxes:
+    """The features of each of the `tables`, by the table's name."""
+
+    tables: dict[str, TableAxes]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fused(Measurements):
+    """A feature is named `table: feature`.
+
+    Args:
+        parts: By name, each table that is given, with the samples that it has.
+        rows: Where those are in the sheet.
+    """
+
+    parts: dict[str, TableMeasurements]
+    rows: dict[str, np.ndarray]
+
+    def without(self, unwanted: Sequence[str]) -> "Fused":
+        """Without those features, and without a table that then has none."""
+        parts, unwanted = {}, list(unwanted)
+        for name, part in self.parts.items():
+            own = pd.Index(part.axes.names)
+            if len(kept := own[~(own.isin(unwanted) | (f"{name}: " + own).isin(unwanted))]):
+                parts[name] = part.only(list(kept))
+        return joined(self.sheet, parts, self.rows, {n: part.axes for n, part in parts.items()})
+
+
+def measure_tables(sheet: Sheet, settings: FusedSettings, context: Context) -> Fused:
+    sheet, saved = context.needed(sheet), context.axes.tables if context.axes else {}
+    names = list(saved) or _names(settings.table)
+    if len(names) != len(settings.table) or not any(settings.table):
+        raise InputError(
+            f"The model takes the tables {listing(names)}. List them in that order, as in "
+            "data.table=[a.csv,b.csv], with null for one that you lack."
+        )
+    parts, rows = {}, {}
+    for name, path in zip(names, settings.table, strict=True):
+        if path is not None:
+            parts[name] = _measure(sheet, settings.of(path), replace(context, axes=saved.get(name)))
+            found = parts[name].sheet.text("sample")
+            rows[name] = pd.Index(sheet.text("sample")).get_indexer(found)
+    fused = joined(sheet, parts, rows, saved or {name: part.axes for name, part in parts.items()})
+    nowhere = is_study(sheet) & ~np.isin(np.arange(len(sheet)), np.concatenate([*rows.values()]))
+    if nowhere.any():
+        raise InputError(
+            f"No table has the samples {listing(sheet.text('sample')[nowhere])}. "
+            "Correct the ids, or take these rows off the sheet."
+        )
+    return fused if saved or not settings.exclude else _excluding(fused, settings.exclude)
+
+
+def _excluding(fused: Fused, exclude: Sequence[str]) -> Fused:
+    known = {*fused.features["feature"], *(n for p in fused.parts.values() for n in p.axes.names)}
+    if unknown := [name for name in exclude if name not in known]:
+        raise InputError(f"data.exclude names {listing(unknown)}, which no table has.")
+    return fused.without(exclude)
+
+
+def _names(paths: list[Path | None]) -> list[str]:
+    stems = [path.name.split(".")[0] for path in paths if path]
+    if len({path.resolve() for path in paths if path}) < len(paths):
+        raise InputError("data.table lists a file twice, or null. Give each table once.")
+    return stems if len(set(stems)) == len(stems) else [f"{s}_{n}" for n, s in enumerate(stems, 1)]
+
+
+def _measure(sheet: Sheet, settings: TableSettings, context: Context) -> TableMeasurements:
+    try:
+        found = measure_table(sheet, settings, context)
+    except AbsentSamples as error:
+        if len(error.lost) == len(sheet):
+            raise
+        return _measure(sheet.where(~np.isin(sheet.text("sample"), error.lost)), settings, context)
+    filled = ~np.isnan(found.table).all(axis=1)
+    return replace(found, sheet=found.sheet.where(filled), table=found.table[filled])
+
+
+def joined(
+    sheet: Sheet,
+    parts: dict[str, TableMeasurements],
+    rows: dict[str, np.ndarray],
+    axes: dict[str, TableAxes],
+) -> Fused:
+    blocks, features, notes = [], [], []
+    for name, own in axes.items():
+        blocks.append(block := np.full((len(sheet), len(own.names)), np.nan))
+        if name in parts:
+            block[rows[name]] = parts[name].table
+            notes += parts[name].notes
+        lacking = is_study(sheet) & np.isnan(block).all(axis=1)
+        notes += counted(f"Samples without the table {name}", sheet.text("sample")[lacking])
+        named = [f"{name}: {feature}" for feature in own.names]
+        features.append(pd.DataFrame({"feature": named, "table": name}))
+    return Fused(
+        sheet=sheet,
+        table=np.hstack(blocks),
+        features=pd.concat(features, ignore_index=True),
+        axes=FusedAxes(axes),
+        notes=notes,
+        kind=f"{len(axes)} tables of features",
+        parts=parts,
+        rows=rows,
+    )

@@ -1,0 +1,51 @@
+"""panel.csv: a panel's formula, and how often each marker was chosen."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from mslight.estimators.panel import Formula
+from mslight.targets import Target
+
+
+def panel_table(formula: Formula, target: Target, in_folds: list[list[str]]) -> pd.DataFrame:
+    """score = intercept + the sum of coefficient * transform(value), a row per marker.
+
+    For two classes, the score is the log-odds of the positive one. More have a formula each.
+    """
+    weight, bias, names = formula.weight, formula.bias, target.names
+    if weight.shape[1] == 2:
+        sign = np.where(np.array(names) == target.positive, 1, -1)[:, None]
+        weight, bias, names = weight @ sign, bias @ sign, [target.positive]
+    counts = Counter(feature for fold in in_folds for feature in fold)
+    markers = pd.DataFrame(
+        {
+            "feature": formula.features,
+            "coefficient": 0.0,
+            "transform": [each.written("value") for each in formula.logarithms],
+            "if_missing": formula.fill,
+            "chosen": [counts[feature] / len(in_folds) for feature in formula.features],
+        }
+    )
+    formulas = [
+        markers.assign(coefficient=w, intercept=b) for w, b in zip(weight.T, bias, strict=True)
+    ]
+    if formula.weight.shape[1] > 1:
+        formulas = [each.assign(**{"class": n}) for each, n in zip(formulas, names, strict=True)]
+    if formula.weight.shape[1] == 2:
+        formulas[0]["threshold"] = 0.0
+    return pd.concat(formulas, ignore_index=True)
+
+
+def panel_record(
+    formula: Formula, curve: dict[str, list[float]], in_folds: list[list[str]]
+) -> dict[str, object]:
+    """For metrics.json."""
+    counts = Counter(feature for fold in in_folds for feature in fold)
+    return {
+        "features": formula.features,
+        "chosen": {feature: count / len(in_folds) for feature, count in counts.most_common()},
+        "sizes_in_folds": [len(fold) for fold in in_folds],
+        "by_size": curve,
+    }
