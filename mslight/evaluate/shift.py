@@ -159,7 +159,7 @@ def sums(values: np.ndarray) -> np.ndarray:
     """(row, 4): weighted sums of each row's z-scores, enough to know it again."""
     count = values.shape[1]
     waves = np.cos(np.outer(np.arange(count), [1, 2, 3, 4])) / np.sqrt(count)
-    return np.array([row @ waves for row in values])
+    return np.array([row @ waves for row in values]).reshape(-1, 4)
 
 
 def fingerprints(sums: np.ndarray) -> np.ndarray:

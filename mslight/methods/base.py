@@ -215,7 +215,7 @@ class Presentation:
         return {}
 
     def export_maps(
-        self, folder: Path, calls: pd.DataFrame, located: dict[str, Any], classes: list[str]
+        self, folder: Path, calls: pd.DataFrame, located: dict[str, Any], target: Classes
     ) -> Maps:
         """Show where the calls lie: held-out ones after training, or those of new samples."""
         return Maps()

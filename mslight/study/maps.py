@@ -28,8 +28,8 @@ def write_maps(
     A sample that several folds tested is shown as the first of them saw it.
     """
     first = {name: found for fold in reversed(located) for name, found in fold.items()}
-    calls, classes = calls.drop_duplicates("sample"), data.cohort.target.names
-    maps = data.presentation.export_maps(folder, calls, first, classes)
+    calls = calls.drop_duplicates("sample")
+    maps = data.presentation.export_maps(folder, calls, first, data.cohort.target)
     if results is None:
         return maps.notes
     results.inputs = [*results.inputs, *maps.pictures]
