@@ -18,7 +18,7 @@ from mslight.methods.gel.spots import find_spots, spot_size
 from mslight.methods.matching import nearest_values, shared_places
 from mslight.progress import map_files
 
-VERSION = 1  # of what is cached
+VERSION = 2  # of what is cached
 SAME_SPOT = 1.5  # spot sizes
 AVERAGED = 16  # gels, at most
 PREVIEW = 700  # pixels on the long side

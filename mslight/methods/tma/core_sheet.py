@@ -9,25 +9,19 @@ import pandas as pd
 from mslight.errors import InputError, listing
 from mslight.io.sheet import Sheet
 from mslight.io.tma_map import grid_places
+from mslight.methods.imaging.study import slide_files, slide_names
 from mslight.methods.tma.grid import fit_grid
 from mslight.methods.tma.survey import Survey
 
 
 def split_by_slide(sheet: Sheet) -> dict[Path, Sheet]:
     """Each slide's rows, with the file's full path, and the slide as the default batch."""
-    files = np.array([file.resolve() for file in sheet.files()])
+    files = slide_files(sheet)
     slides = list(dict.fromkeys(files))
     names = slide_names(slides)
     batch = np.where(sheet.text("batch") == "", [names[f] for f in files], sheet.text("batch"))
     sheet = replace(sheet, frame=sheet.frame.assign(file=files.astype(str), batch=batch))
     return {slide: sheet.where(files == slide) for slide in slides}
-
-
-def slide_names(slides: list[Path]) -> dict[Path, str]:
-    """The files' stems, numbered if two are the same."""
-    if len({slide.stem.casefold() for slide in slides}) == len(slides):
-        return {slide: slide.stem for slide in slides}
-    return {slide: f"{slide.stem}_{number}" for number, slide in enumerate(slides, 1)}
 
 
 def names_whole_slide(sheet: Sheet) -> bool:

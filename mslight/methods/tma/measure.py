@@ -19,7 +19,15 @@ from mslight.io.sheet import Sheet
 from mslight.io.tma_map import cores_from_map, map_cells
 from mslight.methods.base import Context
 from mslight.methods.imaging.study import VERSION as SLIDE_VERSION
-from mslight.methods.imaging.study import Peaks, SlideSettings, compare_slides, fix_peaks
+from mslight.methods.imaging.study import (
+    Peaks,
+    SlideSettings,
+    binnings,
+    coarsest_pixel,
+    compare_slides,
+    fix_peaks,
+    slide_names,
+)
 from mslight.methods.tma import core_sheet
 from mslight.methods.tma import pictures as draw
 from mslight.methods.tma.core_summary import MEASURES, summarize_core
@@ -29,7 +37,7 @@ from mslight.methods.tma.survey import Survey, check_places, cut_cores, match_sh
 from mslight.progress import map_files, track
 
 MAX_DIAMETER = 20  # pixels; wider cores are binned
-VERSION = 1  # of the cached cores
+VERSION = 2  # of the cached cores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,11 +69,13 @@ class TMASettings(SlideSettings):
 
 @dataclass(frozen=True)
 class TMAAxes:
-    """What all slides share: the `peaks`, the `polarity`, and a core's `diameter` in pixels."""
+    """What all slides share: the `peaks` and the `polarity`; and, once pixels are binned, a core's
+    `diameter` in pixels and the `pixel_size` in micrometres, if the files state it."""
 
     peaks: Peaks
     polarity: str
     diameter: float
+    pixel_size: list[float] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,13 +114,14 @@ def measure_cores(sheet: Sheet, settings: TMASettings, context: Context) -> Core
         find_ibd(path)
         if context.purpose == "train" or not core_sheet.names_whole_slide(rows):
             check_places(rows)
-    names = core_sheet.slide_names(list(slides))
+    names = slide_names(list(slides))
     peaks = saved.peaks if saved else fix_peaks(list(slides), settings, notes)
     options: dict[str, Any] = {"diameter": settings.diameter, "detector": settings.detector}
     survey = partial(survey_slide, settings=settings.reading(peaks), **options)
     surveys = map_files(survey, list(slides), "Reading slides")
     polarity = compare_slides(surveys, names, peaks, settings, saved, notes)
-    axes = TMAAxes(peaks, polarity, _diameter(surveys, names, saved, notes))
+    axes = saved or _axes(surveys, names, peaks, polarity)
+    _set_binning(surveys, names, axes, notes)
     _match(surveys, slides, names, settings, context.output)
     if settings.map:
         symmetric = [names[path] for path, rows in slides.items() if is_symmetric(map_cells(rows))]
@@ -128,18 +139,27 @@ def _from_map(patients: Sheet, drawn: Path) -> tuple[Sheet, list[str]]:
     return sheet, notes + counted("Ids in the map but not in the sheet, left out", controls)
 
 
-def _diameter(
-    surveys: list[Survey], names: dict[Path, str], saved: TMAAxes | None, notes: list[str]
-) -> float:
-    typical = float(np.median([survey.diameter for survey in surveys]))
-    diameter = saved.diameter if saved else float(typical / np.ceil(typical / MAX_DIAMETER))
+def _axes(surveys: list[Survey], names: dict[Path, str], peaks: Peaks, polarity: str) -> TMAAxes:
+    size = coarsest_pixel(surveys)
+    finer = binnings(surveys, names, size, [])
+    typical = float(np.median([survey.diameter / finer.get(survey.path, 1) for survey in surveys]))
+    binning = float(np.ceil(typical / MAX_DIAMETER))
+    return TMAAxes(peaks, polarity, typical / binning, size and [side * binning for side in size])
+
+
+def _set_binning(
+    surveys: list[Survey], names: dict[Path, str], axes: TMAAxes, notes: list[str]
+) -> None:
+    """By the size of a slide's pixels or, if that is not known, of its cores."""
+    stated, diameter = binnings(surveys, names, axes.pixel_size, notes), axes.diameter
+    for survey in surveys:
+        survey.binning = stated.get(survey.path, max(1, round(survey.diameter / diameter)))
     other = [
         f"{names[survey.path]} {survey.diameter:.0f}"
         for survey in surveys
-        if not 0.7 < survey.diameter / survey.binning(diameter) / diameter < 1.4
+        if not 0.7 < survey.diameter / survey.binning / diameter < 1.4
     ]
     notes += counted(f"Slides whose cores are not about {diameter:.0f} pixels wide", other)
-    return diameter
 
 
 def _match(
@@ -197,7 +217,13 @@ def _cached_cores(survey: Survey, axes: TMAAxes, settings: TMASettings) -> Path:
         return layers
 
     cutting: dict[str, Any] = {
-        "cores": [survey.centres, survey.entry, survey.diameter, len(survey.sheet or ())],
+        "cores": [
+            survey.centres,
+            survey.entry,
+            survey.diameter,
+            survey.binning,
+            len(survey.sheet or ()),
+        ],
         "normalize": [settings.normalize, matrix],
         "diameter": axes.diameter,
         "versions": [VERSION, SLIDE_VERSION],

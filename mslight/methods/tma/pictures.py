@@ -1,4 +1,4 @@
-"""Slides with their cores, mass drift, and ion images."""
+"""Slides with their cores, and ion images."""
 
 import re
 from typing import Any
@@ -60,21 +60,6 @@ def mismatch(survey: Survey, sheet: Sheet, name: str, orientation: str) -> Pictu
         right.text(column, row, shorten(ids[cells[row, column]], 8), size=7, ha="center")
     right.set(title=f"The map ({orientation}): {(cells >= 0).sum()} cores", xticks=[], yticks=[])
     return Picture(f"mismatch_{name}", f"Slide {name} and its map.", figure)
-
-
-def drift(slides: dict[str, np.ndarray]) -> list[Picture]:
-    """`slides` has the correction (y, x) in ppm, NaN where none was made."""
-    corrected = {name: pd.DataFrame(ppm).median(axis=1).dropna() for name, ppm in slides.items()}
-    corrected = {name: line for name, line in corrected.items() if len(line)}
-    if not corrected:
-        return []
-    figure, axes = subplots(size=(6, 3.2))
-    lines = [axes.plot(ppm, color=colour(i))[0] for i, ppm in enumerate(corrected.values())]
-    axes.axhline(0, color=GREY, lw=0.8)
-    axes.set(xlabel="Line of pixels, from the top", ylabel="Mass drift (ppm)")
-    if len(lines) <= 7:
-        axes.legend(lines, map(shorten, corrected), frameon=False, fontsize=8)
-    return [Picture("mass_drift", "The mass drift that was corrected on each slide.", figure)]
 
 
 def ion_images(features: list[str], classes: dict[str, np.ndarray]) -> Picture:

@@ -1,6 +1,7 @@
 """What a user is shown of slides and their cores."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,30 +10,29 @@ from mslight.cohort import Cohort
 from mslight.errors import listing
 from mslight.figure import Picture
 from mslight.io.files import write_csv
-from mslight.methods.base import Presentation
+from mslight.methods.base import Maps, Presentation
+from mslight.methods.imaging import maps
+from mslight.methods.imaging.pictures import drift
 from mslight.methods.tma import pictures as draw
+from mslight.methods.tma.core_sheet import placed_rows
 from mslight.methods.tma.survey import Survey
+from mslight.targets import Classes
 
 SLIDES_IN_REPORT = 12
 MORE = {"level": "higher", "patchiness": "patchier", "rim": "nearer the rim"}
-_DIVISORS = {"tic": "its total ion count", "matrix": "its matrix peaks"}
 _DETECTORS = {"disc": "a disc-and-ring filter", "window": "a sliding window"}
 
 
 class TMAPresentation(Presentation):
+    map_files = maps.FILES
+
     def describe(self) -> str:
         settings, cores = self.settings, self.measured
-        source = (
-            "listed" if settings.peaks else "picked without labels on all slides' mean spectrum"
-        )
-        drift = ", after correcting mass drift on those peaks" if settings.drift else ""
         scale = "log-transformed and standardised" if settings.log else "standardised"
         measures = listing(cores.features["measure"].unique())
         exempt = "" if self.preprocessing.unit is None else ", but not for the network"
         return (
-            f"Spectra were summed within {settings.tolerance:g} {settings.unit} of "
-            f"{len(cores.axes.peaks.mz)} m/z values ({source}){drift}. Each pixel was divided by "
-            f"{_DIVISORS.get(settings.normalize, 'nothing')}. Cores were found with "
+            f"{settings.describe(cores.axes.peaks)} Cores were found with "
             f"{_DETECTORS[settings.detector]} and cut to {len(cores.core(0)[1])} pixels a side, a "
             f"size fixed for the cohort. Intensities were {scale} on the training cores{exempt}. "
             f"Each peak of a core was summarised by its {measures}; "
@@ -47,7 +47,7 @@ class TMAPresentation(Presentation):
         return draw.slide(survey, cores, self.measured.names[survey.path])
 
     def _drift(self) -> list[Picture]:
-        return draw.drift({self.measured.names[s.path]: s.drift for s in self.measured.surveys})
+        return drift({self.measured.names[s.path]: s.drift for s in self.measured.surveys})
 
     def pictures(self, rows: np.ndarray) -> list[Picture]:
         return [*map(self._slide, self.measured.surveys[:SLIDES_IN_REPORT]), *self._drift()]
@@ -74,6 +74,37 @@ class TMAPresentation(Presentation):
     def export_calls(self, folder: Path, calls: pd.DataFrame) -> None:
         self._export_slides(folder)
 
+    def export_maps(
+        self, folder: Path, calls: pd.DataFrame, located: dict[str, Any], target: Classes
+    ) -> Maps:
+        """A map for each slide. Every pixel of a core bears the core's call."""
+        drawn = (self._map(survey, calls, target) for survey in self.measured.surveys)
+        return Maps(maps.write_maps(folder, filter(None, drawn), target))
+
+    def _map(self, survey: Survey, calls: pd.DataFrame, target: Classes) -> maps.PixelMap | None:
+        name, owners = self.measured.names[survey.path], survey.owners()
+        samples = np.r_[placed_rows(survey, name)["sample"], [""]][survey.entry]
+        call = np.r_[pd.Index(calls["sample"]).get_indexer(samples), -1]  # of each centre
+        y, x = np.nonzero(call[owners] >= 0)
+        if not len(x):
+            return None
+        p = calls[[f"p_{each}" for each in target.names]].to_numpy()
+        called = pd.Index(target.names).get_indexer(calls["predicted"])
+        called = np.where(calls.get("unlike_training", False), -1, called)
+        chance, own = p[:, target.names.index(target.positive)], call[owners[y, x]]
+        centres = zip(survey.centres + survey.origin, call, strict=False)
+        return maps.PixelMap(
+            name,
+            f"Slide {name}",
+            np.c_[x, y] + survey.origin,
+            samples[owners[y, x]],
+            p[own],
+            called[own],
+            survey.pixel_size,
+            maps.own_grid(survey.origin),
+            tuple((*centre, f"{chance[row]:.2f}") for centre, row in centres if row >= 0),
+        )
+
     def _export_slides(self, folder: Path) -> None:
         for survey in self.measured.surveys:
             self._slide(survey).save(folder)
@@ -85,10 +116,7 @@ class TMAPresentation(Presentation):
         for picture in self._drift():
             picture.save(folder)
         write_csv(cores.lost, folder / "missing_cores.csv")
-        role = np.where(peaks.matrix, "matrix", "analyte")
-        write_csv(
-            pd.DataFrame({"mz": peaks.mz, "name": peaks.name, "role": role}), folder / "peaks.csv"
-        )
+        write_csv(peaks.frame(), folder / "peaks.csv")
         spectra = pd.DataFrame(cores.table[:, : len(peaks.mz)], columns=peaks.labels)
         spectra.insert(0, "sample", cores.sheet.text("sample"))
         write_csv(spectra, folder / "mean_spectra.csv")

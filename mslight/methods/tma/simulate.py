@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyimzml.ImzMLWriter import ImzMLWriter
 from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.special import expit
 
 from mslight.errors import InputError
 from mslight.io.files import atomic, write_csv
+from mslight.methods.imaging.simulate import random_peaks, write_peaks, write_slide
 from mslight.progress import track
 
 PLANTED = 10
 SIGNALS = ("level", "patches", "rim", "both")
 DIAMETER = 10.0  # pixels, as for 1 mm cores at 100 µm
+PIXEL = 100.0  # micrometres
 ORIGIN = (101, 51)
 
 
@@ -85,10 +86,7 @@ def simulate_tma(
 def _study(
     case: np.ndarray, peaks: int, signal: str, effect: float, rng: np.random.Generator
 ) -> _Study:
-    matrix = np.arange(peaks) < peaks // 4
-    low = rng.choice(np.arange(500, 900, 2), matrix.sum(), replace=False)
-    high = rng.choice(np.arange(900, 3000, 2), (~matrix).sum(), replace=False)
-    mz = np.round(np.sort(np.r_[low, high]) * 1.00035 + rng.normal(0, 0.02, peaks), 3)
+    mz, matrix = random_peaks(peaks, rng)
     planted = np.sort(rng.choice(np.flatnonzero(~matrix), PLANTED, replace=False))
     shift = effect * np.outer(np.r_[case - 0.5, 0], rng.choice([-1, 1], PLANTED))
     shared = rng.normal(size=(len(shift), 4)) @ rng.normal(0, 0.25, (4, peaks))
@@ -134,10 +132,8 @@ def _write_slide(
     logs += rng.normal(0, 0.12, len(study.mz)) + rng.normal(0, 0.2)  # the slide
     logs += rng.normal(0, 0.15, (len(xy), 1))  # the laser shot
     ppm = drift_ppm * (rng.uniform(-0.5, 0.5) + np.linspace(-1, 1, len(xy)))
-    with ImzMLWriter(str(path), mz_dtype=np.float32, mode="processed", polarity="positive") as out:
-        for position, spectrum, shift in zip((xy + ORIGIN).tolist(), logs, ppm, strict=True):
-            mz = study.mz * (1 + 1e-6 * (shift + rng.normal(0, 3, len(study.mz))))
-            out.addSpectrum(mz, np.exp(spectrum), tuple(position))
+    mz = study.mz * (1 + 1e-6 * (ppm[:, None] + rng.normal(0, 3, logs.shape)))
+    write_slide(path, xy + ORIGIN, mz, np.exp(logs), PIXEL)
 
 
 def _core(
@@ -169,11 +165,7 @@ def _write_tables(folder: Path, cores: pd.DataFrame, case: np.ndarray, study: _S
     write_csv(cores[[*sheet, "x", "y", "lost"]], folder / "true_cores.csv")
     patients = cores[person >= 0][["patient", "label", "file"]].drop_duplicates()
     write_csv(patients, folder / "patients.csv")
-    role = np.where(study.matrix, "matrix", "analyte")
-    write_csv(pd.DataFrame({"mz": study.mz, "role": role}), folder / "peaks.csv")
-    mz = study.mz[study.planted]
-    truth = pd.DataFrame({"feature": [f"m/z {value:.4f}" for value in mz], "mz": mz})
-    write_csv(truth, folder / "truth.csv")
+    write_peaks(folder, study.mz, study.matrix, study.planted)
     with atomic(folder / "map.xlsx") as partial, pd.ExcelWriter(partial, "openpyxl") as book:
         for file, slide in cores.groupby("file"):
             drawn = np.full((slide["row"].max(), slide["column"].max()), "", object)

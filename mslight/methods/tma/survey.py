@@ -11,7 +11,7 @@ from mslight.errors import InputError, listing
 from mslight.io.sheet import Sheet
 from mslight.io.tma_map import grid_places, map_cells
 from mslight.methods.imaging.slides import divisor
-from mslight.methods.imaging.study import cached_slide
+from mslight.methods.imaging.study import Scan, cached_slide
 from mslight.methods.imaging.tissue import MIN_PIXELS, core_masks, cut_core
 from mslight.methods.tma.cores import estimate_diameter, find_centres
 from mslight.methods.tma.grid import fit_grid
@@ -19,25 +19,19 @@ from mslight.methods.tma.map_fit import MapMismatch, fit_map
 
 
 @dataclass
-class Survey:
-    """What is known of a slide, short of its cube. Positions are pixels from `origin`."""
+class Survey(Scan):
+    """A slide and its cores."""
 
-    path: Path
-    tissue: np.ndarray  # (y, x)
-    measured: np.ndarray
-    drift: np.ndarray
-    origin: np.ndarray  # x, y
-    polarity: str
-    silent: np.ndarray  # (peak,), whether a peak has no signal at all
     diameter: float
     centres: np.ndarray  # (core, 2)
     # Once matched, for each centre: its position in `sheet`, or -1.
     entry: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     sheet: Sheet | None = None
+    binning: int = 1  # how many pixels a side become one
 
-    def binning(self, diameter: float) -> int:
-        """How many pixels a side become one, for cores to be about `diameter` wide."""
-        return max(1, round(self.diameter / diameter))
+    def owners(self) -> np.ndarray:
+        """(y, x): the number of the centre that each pixel belongs to, or -1."""
+        return core_masks(self.tissue, self.measured, self.centres, self.diameter)
 
 
 def survey_slide(
@@ -49,10 +43,7 @@ def survey_slide(
         centres = find_centres(slide["tissue"], diameter, detector).round(1)  # as in cores.csv
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    images = (slide[name] for name in ("tissue", "measured", "drift", "origin"))
-    tissue, measured, drift, origin = images
-    silent, polarity = np.asarray(~slide["cube"].any((0, 1))), str(slide["polarity"])
-    return Survey(path, tissue, measured, drift, origin, polarity, silent, diameter, centres)
+    return Survey.of(path, slide, diameter=diameter, centres=centres)
 
 
 def given_centres(sheet: Sheet) -> np.ndarray:
@@ -129,10 +120,9 @@ def cut_cores(
     slide = cached_slide(survey.path, settings)
     cube = slide["cube"]
     cube /= divisor(cube, slide["tic"], normalize, is_matrix)[..., None]
-    owner = core_masks(survey.tissue, survey.measured, survey.centres, survey.diameter)
-    size, binning = round(1.4 * diameter), survey.binning(diameter)
+    owner, size = survey.owners(), round(1.4 * diameter)
     cores = {
-        int(row): cut_core(cube, owner, core, survey.centres[core], size, binning)
+        int(row): cut_core(cube, owner, core, survey.centres[core], size, survey.binning)
         for core, row in enumerate(survey.entry)
         if row >= 0
     }

@@ -1,0 +1,1 @@
+"""Whole tissue sections from imzML slides."""

@@ -1,0 +1,104 @@
+"""What a fold learns of sections: each peak's floor, and the spread of their patches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from mslight.cohort import Cohort
+from mslight.methods.base import Prepared, Preprocessing, View
+from mslight.methods.tissue.measure import Section, Sections, TissueSettings, bounding_box
+from mslight.transforms.scaling import Scaling
+
+MOST_PATCHES = 40_000  # that gauge the spread
+USUAL, MARGIN = 0.995, 1.3  # a patch is unlike the training ones so far beyond that quantile
+
+
+@dataclass(frozen=True)
+class TissuePreprocessing(Preprocessing):
+    """`scaling` standardises each row's mean spectrum.
+
+    Args:
+        floor: (peak,) a tenth of the usual level. Logs flatten below it.
+        patch_scaling: Standardises patches.
+        limit: The root mean square z-score beyond which a patch is unlike the training ones.
+    """
+
+    floor: np.ndarray
+    patch_scaling: Scaling
+    limit: float
+
+    @classmethod
+    def fit(cls, cohort: Cohort, rows: np.ndarray, settings: TissueSettings) -> Self:
+        measured: Any = cohort.measured
+        typical = measured.table[rows].mean(0).clip(0)
+        floor = np.where(typical > 0, 0.1 * typical, 1).astype(np.float32)
+        each = max(1, MOST_PATCHES // len(rows))
+        some = [
+            spectra[:: 1 + len(spectra) // each].copy() for spectra in map(measured.spectra, rows)
+        ]
+        patches = _logs(np.vstack(some), floor)
+        scaling = Scaling.fit(patches)
+        limit = MARGIN * float(np.quantile(_distance(patches, scaling), USUAL))
+        return cls(Scaling.fit(_logs(measured.table[rows], floor)), floor, scaling, limit)
+
+    def __call__(self, measured: Sections) -> "PreparedSections":
+        values = self.scaling(_logs(measured.table, self.floor))
+        sizes = [mask[bounding_box(mask)].shape for mask in measured.masks]
+        canvas = tuple(np.max(sizes, axis=0))
+        return PreparedSections(values=values, measured=measured, fitted=self, canvas=canvas)
+
+    def standardise(self, spectra: np.ndarray) -> np.ndarray:
+        return self.patch_scaling(_logs(spectra, self.floor))
+
+    def image(self, section: Section, mask: np.ndarray) -> np.ndarray:
+        """(y, x, peak + 1), 0 outside the mask of patches. The last layer is that mask."""
+        image = np.zeros((*mask.shape, len(self.floor) + 1), np.float32)
+        image[mask, :-1], image[mask, -1] = self.standardise(section.patches()[mask]), 1
+        return image
+
+    def unlike(self, section: Section) -> np.ndarray:
+        """(y, x): the patches that are unlike the training ones."""
+        return _distance(_logs(section.patches(), self.floor), self.patch_scaling) > self.limit
+
+
+def _logs(spectra: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    return np.log1p(np.asarray(spectra).clip(0) / floor)
+
+
+def _distance(logs: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """Not clipped, as the network's inputs are: a few wild peaks must show."""
+    return np.sqrt(np.square((logs - scaling.mean) / scaling.scale).mean(-1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedSections(Prepared):
+    """Inputs are images of patches (row, y, x, peak + 1), padded with 0 to `canvas` at least."""
+
+    inputs_follow_values: ClassVar[bool] = False
+
+    measured: Sections
+    fitted: TissuePreprocessing
+    canvas: tuple[int, ...]
+
+    def inputs(self, rows: np.ndarray) -> np.ndarray:
+        masks = [self.measured.masks[row] for row in rows]
+        size = np.max([self.canvas, *(mask[bounding_box(mask)].shape for mask in masks)], axis=0)
+        images = np.zeros((len(rows), *size, len(self.fitted.floor) + 1), np.float32)
+        for image, row, mask in zip(images, rows, masks, strict=True):
+            own = np.nonzero(mask[bounding_box(mask)])
+            image[*own, :-1] = self.fitted.standardise(self.measured.spectra(row))
+            image[*own, -1] = 1
+        return images
+
+    def patches(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Each row's standardised spectra (patch, peak), in turn."""
+        return (self.fitted.standardise(self.measured.spectra(row)) for row in rows)
+
+    def views(self) -> dict[str, View]:
+        own: dict[str, Any] = {"mean_spectrum": self.values.__getitem__, "pixels": self.patches}
+        return super().views() | own
+
+    def to_features(self, attribution: np.ndarray) -> np.ndarray:
+        return attribution[..., :-1].sum((1, 2))

@@ -1,0 +1,114 @@
+"""Multiple-instance learning on tissue sections, or learning from labelled regions."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mslight.models.base import Batch, Classifier
+from mslight.models.lesions import Bag, find_marker
+from mslight.networks.attention import PatchNetwork, medians, smoothed, tissue_of
+
+MOST_PATCHES = 60_000  # of all training sections, that markers are found on
+LEAST_GAIN = 0.05
+
+
+class AttentionNet(Classifier):
+    """Takes images of patches (row, y, x, peak + 1) of any size, whose last layer is 1 on tissue.
+
+    Args:
+        width: Channels of the convolutions that give context.
+        markers: Start from the mix of peaks that marks each class, not from random weights.
+        jitter: In training, shift each peak of a section by so many standard deviations, as
+            another patient would.
+        by_region: Every patch bears its row's label, so none needs attention. The data sets it.
+        options: Those of `Classifier`.
+    """
+
+    def __init__(
+        self,
+        width: int = 8,
+        markers: bool = True,
+        jitter: float = 0.3,
+        *,
+        by_region: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        self.markers, self.jitter, self.by_region = markers, jitter, by_region
+        self.network: PatchNetwork = PatchNetwork(self.input_shape[-1] - 1, self.n_classes, width)
+
+    def parts(self, images: Tensor) -> Tensor:
+        """Each patch's logits (row, y, x, class)."""
+        return self.network.dense(self.network.features(images))
+
+    def head(self, images: Tensor) -> Tensor:
+        evidence, mask = self.parts(images), tissue_of(images)
+        if not self.by_region:
+            return (self.network.attention(evidence, mask) * evidence).sum((1, 2))
+        if self.n_classes == 1:
+            return _mean(evidence, mask)
+        return _mean(evidence.softmax(-1), mask).clamp(min=1e-30).log()  # the share of each class
+
+    def embed(self, images: Tensor) -> Tensor:
+        features, mask = self.network.features(images), tissue_of(images)
+        if self.by_region:
+            return _mean(features, mask)
+        weights = self.network.attention(self.network.dense(features), mask)
+        return torch.einsum("ryxo,ryxc->roc", weights, features).flatten(1)
+
+    def augment(self, images: Tensor) -> Tensor:
+        shift = self.jitter * torch.randn_like(images[:, :1, :1])
+        shift[..., -1] = 0
+        return images + shift
+
+    def step(self, batch: Batch, stage: str) -> tuple[Tensor, Tensor]:
+        if not (self.by_region and self.training and self.n_classes > 1):
+            return super().step(batch, stage)
+        evidence, mask = self.parts(self.augment(batch["x"])).float(), tissue_of(batch["x"])
+        labels = batch["label"][:, None, None].expand_as(mask)
+        losses = self.loss(evidence.flatten(0, 2), labels.flatten()).view(*mask.shape, 1)
+        return self.logged_mean(_mean(losses, mask)[:, 0], batch, stage), _mean(evidence, mask)
+
+    @torch.no_grad()
+    def on_train_start(self) -> None:
+        if not self.markers or self.n_classes == 1 or self.trainer.global_step:
+            return
+        (bags, labels), network = self._bags(), self.network
+        network.dense.weight.zero_()
+        for k in np.unique(labels):
+            marker = find_marker(bags, labels == k, attends=not self.by_region)
+            gain = max(marker.gain, LEAST_GAIN)
+            size = float(np.linalg.norm(marker.direction)) or 1.0
+            network.mix.weight[k] = torch.tensor(marker.direction / size)
+            network.dense.weight[k, k], network.dense.bias[k] = gain * size, -gain * marker.middle
+            network.log_sharpness[k], network.centred[k] = -np.log(gain), marker.centred
+        # The context sees patches as the clearest marker does.
+        network.centred[self.n_classes :] = network.centred[network.log_sharpness.argmin()]
+
+    def _bags(self) -> tuple[list[Bag], np.ndarray]:
+        loader: Any = self.trainer.train_dataloader
+        bags, labels, each = [], [], max(50, MOST_PATCHES // len(loader.dataset))
+        for batch in self.training_batches():
+            labels += batch["label"].tolist()
+            for image in batch["x"].float().split(1):
+                mask = tissue_of(image)
+                layers = smoothed(image[..., :-1].permute(0, 3, 1, 2), mask[:, None])
+                patches = layers.permute(0, 2, 3, 1)[mask]
+                some = patches[:: 1 + len(patches) // each].cpu().numpy()
+                bags.append(Bag.of(medians(image)[0].cpu().numpy(), some))
+        return bags, np.array(labels)
+
+    def describe(self) -> str:
+        pooled = "a loss on every patch" if self.by_region else "attention over the patches"
+        start = ", which started from the mix that marks each class" if self.markers else ""
+        return (
+            f"a network that mixes each patch's peaks{start}, with context from 5 x 5 and 3 x 3 "
+            f"convolutions and {pooled}"
+        )
+
+
+def _mean(values: Tensor, mask: Tensor) -> Tensor:
+    """Over the tissue: (row, y, x, channel) to (row, channel)."""
+    return (values * mask[..., None]).sum((1, 2)) / mask.sum((1, 2)).clamp(min=1)[:, None]
