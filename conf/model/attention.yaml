@@ -1,4 +1,4 @@
 # Attention over a section's patches, with context from mNet's convolutions.
 defaults: [/_defaults/AttentionNet@_here_, _self_]
 _target_: mslight.models.attention.AttentionNet
-lr: 0.002
+lr: 0.0005

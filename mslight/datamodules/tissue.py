@@ -17,7 +17,7 @@ from mslight.methods.tissue.section_sheet import named_sections, split_into_regi
 class TissueDataModule(CohortDataModule):
     """Serves an image of patches (y, x, peak + 1) for each section or labelled region.
 
-    The last layer is 1 on its tissue. `TissueSettings` explains the arguments.
+    `PreparedSections` explains its layout, and `TissueSettings` the arguments.
     """
 
     Settings = TissueSettings

@@ -15,7 +15,7 @@ LEAST_GAIN = 0.05
 
 
 class AttentionNet(Classifier):
-    """Takes images of patches (row, y, x, peak + 1) of any size, whose last layer is 1 on tissue.
+    """Takes images of patches (row, y, x, peak + 1) of any size, as `PatchNetwork` does.
 
     Args:
         width: Channels of the convolutions that give context.
@@ -84,6 +84,7 @@ class AttentionNet(Classifier):
             network.mix.weight[k] = torch.tensor(marker.direction / size)
             network.dense.weight[k, k], network.dense.bias[k] = gain * size, -gain * marker.middle
             network.log_sharpness[k], network.centred[k] = -np.log(gain), marker.centred
+            network.ceiling[k] = float(marker.ceiling / size)
         # The context sees patches as the clearest marker does.
         network.centred[self.n_classes :] = network.centred[network.log_sharpness.argmin()]
 

@@ -5,15 +5,18 @@ peaks. But a lesion makes its sections vary along one direction in which the oth
 thousands of patches show that direction (as common spatial patterns do in EEG).
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import eigh
 from scipy.special import softmax
+from scipy.stats import rankdata
 
 DIRECTIONS = 8  # of greater variance, that are tried
 SHRINKAGE = 0.1  # of covariances, towards their mean variance
 FOLDS = 4
+CEILING = 2.5  # standard deviations between the other classes' sections
 CONTRARY = -2.0  # t of the mean spectrum, below which what stands out is the healthy tissue
 
 
@@ -37,18 +40,22 @@ class Marker:
     """A class's evidence at a patch is `gain * (direction @ patch - middle)`.
 
     `direction` is in standard deviations of patches. If `centred`, a patch is taken less its
-    section's median.
+    section's median, which counts up to the `ceiling` that the other classes reach.
     """
 
     direction: np.ndarray
     centred: bool
+    ceiling: np.ndarray
     gain: float = 0.0
     middle: float = 0.0
 
 
 def find_marker(bags: list[Bag], inside: np.ndarray, attends: bool) -> Marker:
     """For the bags `inside` a class. The kind of marker is chosen on bags that it has not seen."""
-    kinds = ("contrast", "spread", "level") if attends else ("level",)
+    kinds = [
+        (_shift, False),
+        *([(_spread, False), (_spread, True)] if attends else [(_shift, True)]),
+    ]
     number = np.zeros(len(bags), int)
     for side in (inside, ~inside):  # in runs, since a patient's rows are mostly neighbours
         number[side] = np.arange(side.sum()) * FOLDS // side.sum()
@@ -56,32 +63,48 @@ def find_marker(bags: list[Bag], inside: np.ndarray, attends: bool) -> Marker:
     for fold in range(FOLDS if min(inside.sum(), (~inside).sum()) > 1 else 0):
         seen, held = np.flatnonzero(number != fold), np.flatnonzero(number == fold)
         for kind, row in zip(kinds, scores, strict=True):
-            marker = _fit([bags[n] for n in seen], inside[seen], kind, attends)
+            marker = _fit([bags[n] for n in seen], inside[seen], *kind, attends)
             row[held] = _pooled([bags[n] for n in held], marker, attends) - marker.middle
-    best = int(_t(scores.T, inside).argmax())
-    marker, held_out = _fit(bags, inside, kinds[best], attends), scores[best]
+    best = _clearest(scores.T, inside)
+    marker, held_out = _fit(bags, inside, *kinds[best], attends), scores[best]
     # The log-odds of two normal distributions, with the gap less its standard error.
     gap = held_out[inside].mean() - held_out[~inside].mean()
     gap *= 1 - 1 / max(float(_t(held_out, inside)), 1)
     variance = (held_out[inside].var() + held_out[~inside].var()) / 2
     gain = gap / (variance + gap**2 / 8 + 1e-6)
-    return Marker(marker.direction, marker.centred, gain, marker.middle)
+    return replace(marker, gain=gain)
 
 
-def _fit(bags: list[Bag], inside: np.ndarray, kind: str, attends: bool) -> Marker:
-    means = np.array([bag.mean for bag in bags])
-    own, others = (_covariance(bags, side) for side in (inside, ~inside))
-    if kind == "level":
-        directions = _level(means, inside)[None]
-    else:
-        top = eigh(own, others)[1].T[-DIRECTIONS:]
-        directions = np.r_[top, -top]
-        directions = directions[_t(means @ directions.T, inside) > CONTRARY]
-    directions /= np.sqrt(((directions @ others) * directions).sum(1, keepdims=True)) + 1e-12
-    pooled = _pooled(bags, Marker(directions.T, kind == "contrast"), attends)
-    best = _t(pooled, inside).argmax()
+def _fit(
+    bags: list[Bag], inside: np.ndarray, propose: Callable, centred: bool, attends: bool
+) -> Marker:
+    """The best of the proposed directions."""
+    medians, others = np.array([bag.median for bag in bags]), _covariance(bags, ~inside)
+    directions = propose(bags, inside, centred)
+    directions /= np.sqrt((others @ directions * directions).sum(0)) + 1e-12
+    usual = medians[~inside] @ directions
+    ceilings = usual.mean(0) + CEILING * usual.std(0)
+    pooled = _pooled(bags, Marker(directions, centred, ceilings), attends)
+    best = _clearest(pooled, inside)
     middle = (np.median(pooled[inside, best]) + np.median(pooled[~inside, best])) / 2
-    return Marker(directions[best], kind == "contrast", middle=float(middle))
+    return Marker(directions[:, best], centred, ceilings[best], middle=float(middle))
+
+
+def _spread(bags: list[Bag], inside: np.ndarray, centred: bool) -> np.ndarray:
+    """(peak, direction): those in which the class's sections vary more than the others."""
+    top = eigh(_covariance(bags, inside), _covariance(bags, ~inside))[1][:, -DIRECTIONS:]
+    both = np.c_[top, -top]
+    return both[:, _t(np.array([bag.mean for bag in bags]) @ both, inside) > CONTRARY]
+
+
+def _shift(bags: list[Bag], inside: np.ndarray, centred: bool) -> np.ndarray:
+    """(peak, 2): the difference of the mean spectra, damped where it may be chance; and that
+    less what the patches of any section vary in, such as their anatomy."""
+    means = np.array([bag.mean - bag.median if centred else bag.mean for bag in bags])
+    t, spread = _t(means, inside), (means[inside].var(0) + means[~inside].var(0)) / 2
+    gap = (means[inside].mean(0) - means[~inside].mean(0)) * t**2 / (t**2 + 9)
+    noise = _covariance(bags, ~inside) + np.diag(spread)
+    return np.c_[gap / (spread + 1e-3), np.linalg.solve(noise, gap)]
 
 
 def _covariance(bags: list[Bag], chosen: np.ndarray) -> np.ndarray:
@@ -89,20 +112,20 @@ def _covariance(bags: list[Bag], chosen: np.ndarray) -> np.ndarray:
     return mean + (SHRINKAGE * np.diag(mean).mean() + 1e-6) * np.eye(len(mean))
 
 
-def _level(means: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """The difference of the mean spectra, with the peaks damped where it may be chance."""
-    t = _t(means, inside)
-    return t**3 / (t**2 + 9) / (means.std(0) + 0.05)
-
-
 def _pooled(bags: list[Bag], marker: Marker, attends: bool) -> np.ndarray:
     """(bag, ...): the marker over each bag's patches, weighted as the network weights them."""
     found = []
     for bag in bags:
-        along = bag.patches @ marker.direction.astype(np.float32)
+        along, usual = bag.patches @ marker.direction.astype("f4"), bag.median @ marker.direction
         pooled = (softmax(along, axis=0) * along).sum(0) if attends else along.mean(0)
-        found.append(pooled if marker.centred else pooled + bag.median @ marker.direction)
+        found.append(pooled + ((usual - marker.ceiling).clip(0) if marker.centred else usual))
     return np.array(found)
+
+
+def _clearest(values: np.ndarray, inside: np.ndarray) -> int:
+    """The column that parts the bags best. By ranks first, since lesions differ much in size."""
+    ranked = rankdata(values, axis=0)[inside].mean(0)
+    return int(np.lexsort((_t(values, inside), ranked))[-1])
 
 
 def _t(values: np.ndarray, inside: np.ndarray) -> np.ndarray:

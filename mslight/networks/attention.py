@@ -5,11 +5,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 NOWHERE = -1e4  # the attention's logit off the tissue
-SAMPLED = 500  # patches that a section's median is taken over, about
 
 
 class PatchNetwork(nn.Module):
-    """Takes images (row, y, x, peak + 1) whose last layer is 1 on tissue.
+    """Takes images (row, y, x, peak + 1) whose last layer is 1 on tissue, and whose first
+    line holds only the section's median spectrum.
 
     Each output has a `direct` mix of the peaks, averaged over 3 x 3 patches. Beside it, mNet's
     5 x 5 and 3 x 3 convolutions give context; they do not pool, so every patch keeps its place.
@@ -21,6 +21,7 @@ class PatchNetwork(nn.Module):
     """
 
     centred: Tensor
+    ceiling: Tensor
 
     def __init__(self, peaks: int, outputs: int, width: int) -> None:
         super().__init__()
@@ -28,6 +29,8 @@ class PatchNetwork(nn.Module):
         self.mix = nn.Linear(peaks, outputs + width, bias=False)  # the direct channels come first
         # For each channel: 1 to see a patch against its section's median, 0 to see it as it is.
         self.register_buffer("centred", torch.zeros(outputs + width))
+        # No higher median is taken off, or a section that is all lesion would look healthy.
+        self.register_buffer("ceiling", torch.full((outputs + width,), -NOWHERE))
         self.wide = nn.Conv2d(width, width, 5, padding=2)
         self.narrow = nn.Conv2d(width, width, 3, padding=1)
         self.log_sharpness = nn.Parameter(torch.zeros(outputs))
@@ -37,8 +40,8 @@ class PatchNetwork(nn.Module):
         """(row, y, x, channel). Padding changes nothing."""
         mask = tissue_of(images)
         mixed = functional.linear(images, functional.pad(self.mix.weight, (0, 1)))
-        if self.centred.any():
-            mixed = mixed - self.centred * self.mix(medians(images))[:, None, None]
+        usual = self.mix(medians(images)).minimum(self.ceiling)
+        mixed = mixed - self.centred * usual[:, None, None]
         mixed, mask = (mixed * mask[..., None]).permute(0, 3, 1, 2), mask[:, None]
         context = self.narrow(self.wide(mixed[:, self.outputs :]).relu() * mask).relu()
         direct = smoothed(mixed[:, : self.outputs], mask)
@@ -55,13 +58,7 @@ def tissue_of(images: Tensor) -> Tensor:
 
 
 def medians(images: Tensor) -> Tensor:
-    """(row, peak): each section's typical spectrum, which holds what is particular to a patient."""
-    found = images.new_zeros(len(images), images.shape[-1] - 1)
-    for row, mask in enumerate(tissue_of(images)):
-        if len(places := mask.nonzero()):
-            y, x = places[:: 1 + len(places) // SAMPLED].T
-            found[row] = images.detach()[row, y, x, :-1].median(0).values
-    return found
+    return images[:, 0, 0, :-1]
 
 
 def smoothed(layers: Tensor, mask: Tensor) -> Tensor:

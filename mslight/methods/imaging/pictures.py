@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from mslight.figure import GREY, Picture, colour, shorten, subplots
@@ -43,7 +44,8 @@ def scale_bar(axes: Any, width: int, pixel_size: np.ndarray) -> None:
     power = 10 ** np.floor(np.log10(rough))
     length = max(first * power for first in (1, 2, 5) if first * power <= rough)
     text = f"{length:g} {'µm' if known else 'px'}"
-    below = {"bbox_to_anchor": (1, -0.06), "bbox_transform": axes.transAxes, "frameon": False}
+    shifted = offset_copy(axes.transAxes, axes.figure, y=-20, units="points")  # under the ticks
+    below = {"bbox_to_anchor": (1, 0), "bbox_transform": shifted, "frameon": False}
     bar = AnchoredSizeBar(axes.transData, length / step, text, "upper right", **below)
     axes.add_artist(bar).set_clip_on(False)
     axes.set_aspect(pixel_size[1] / pixel_size[0] if known else 1)

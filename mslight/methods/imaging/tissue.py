@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 from skimage.filters import threshold_otsu
 
 SAMPLED_PIXELS = 20_000
+FEWEST_TO_COMPARE = 20  # pixels
 MIN_PIXELS = 5  # in a core
 
 
@@ -34,6 +35,22 @@ def tissue_image(cube: np.ndarray, measured: np.ndarray) -> np.ndarray:
     if level <= 0 or (only_cores and rim.sum() > 0.1 * measured.sum() and not measured.all()):
         return measured.astype(np.float32)
     return (image / level).astype(np.float32)
+
+
+def is_on_matrix(cube: np.ndarray, found: np.ndarray, rest: np.ndarray) -> bool:
+    """Whether the pixels `found` are tissue, and the `rest` matrix.
+
+    If only tissue was measured, what stands out from the rim is a lesion or a hole instead. Tissue
+    differs from matrix in many ions, or has some that matrix lacks.
+    """
+    if min(found.sum(), rest.sum()) < FEWEST_TO_COMPARE:
+        return False
+    inside, outside = (_sample(cube, mask).mean(0).clip(0) for mask in (found, rest))
+    floor = 0.01 * (inside + outside).mean() + 1e-30
+    fold = (inside + floor) / (outside + floor)
+    higher, lower = (fold > 2).mean(), (fold < 1 / 2).mean()
+    hole = lower > higher and found.sum() < rest.sum() / 2
+    return bool(not hole and (higher + lower > 0.4 or (fold > 8).mean() >= 0.1))
 
 
 def _sample(cube: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """From imzML slides and their sheet to sections, each a grid of patches."""
 
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -99,6 +99,11 @@ class Section:
     def patches(self) -> np.ndarray:
         """(y, x, peak): each patch's mean spectrum, mapped from the cache."""
         return np.load(self.cached, mmap_mode="r")
+
+    @cached_property
+    def median(self) -> np.ndarray:
+        """(peak,): the typical spectrum, which holds what is particular to the patient."""
+        return np.median(self.patches()[self.patches_in()], axis=0)
 
     def patches_in(self, region: str = "") -> np.ndarray:
         """A mask of the patches that lie most within the region."""
@@ -243,7 +248,7 @@ def _tissue_notes(
         elif len(own) == 1 and len(points := sections.large_pieces(scan)) > 1:
             several.append(f"{own[0].name} at {' '.join(points[:8])}")
     return [
-        *counted("Slides on which every measured pixel was taken for tissue", bare),
+        *counted("Slides on which every pixel with signal was taken for tissue", bare),
         *counted("Tissue that no row of the sheet points to, left out", spare),
         *counted("Samples in several pieces (give each section a row, with x and y)", several),
     ]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from shapely import get_coordinates, get_parts, get_rings
 
 from mslight.figure import Picture, colour, shorten, subplots
@@ -14,6 +14,7 @@ from mslight.methods.tissue.measure import Section
 from mslight.methods.tissue.segments import Segments
 
 TISSUE = "#e6194b"
+GREYS = LinearSegmentedColormap.from_list("greys", ["0", "0.85"])  # white is not measured
 
 
 def section(own: Section, labels: dict[str, str], classes: list[str], name: str) -> Picture:
@@ -21,11 +22,11 @@ def section(own: Section, labels: dict[str, str], classes: list[str], name: str)
     scan = own.scan
     figure, axes = subplots(1, 2, (10, 5.2))
     shown = np.where(scan.measured, scan.tic, np.nan)
-    show(axes[0], shown, scan.origin, cmap="gray", **_range(shown))
+    show(axes[0], shown, scan.origin, cmap=GREYS, **_range(shown))
     _trace(axes[0], own.tissue, own.origin, TISSUE)
     scale_bar(axes[0], scan.tic.shape[1], scan.pixel_size)
     contrast = _contrast(own)
-    show(axes[1], contrast, own.origin, cmap="gray", **_range(contrast))
+    show(axes[1], contrast, own.origin, cmap=GREYS, **_range(contrast))
     colours = {label: colour(classes.index(label)) for label in labels.values()}
     for region, label in labels.items():
         _trace(axes[1], own.regions[region], own.origin, colours[label])

@@ -52,12 +52,6 @@ class TissuePreprocessing(Preprocessing):
     def standardise(self, spectra: np.ndarray) -> np.ndarray:
         return self.patch_scaling(_logs(spectra, self.floor))
 
-    def image(self, section: Section, mask: np.ndarray) -> np.ndarray:
-        """(y, x, peak + 1), 0 outside the mask of patches. The last layer is that mask."""
-        image = np.zeros((*mask.shape, len(self.floor) + 1), np.float32)
-        image[mask, :-1], image[mask, -1] = self.standardise(section.patches()[mask]), 1
-        return image
-
     def unlike(self, section: Section) -> np.ndarray:
         """(y, x): the patches that are unlike the training ones."""
         return _distance(_logs(section.patches(), self.floor), self.patch_scaling) > self.limit
@@ -74,7 +68,10 @@ def _distance(logs: np.ndarray, scaling: Scaling) -> np.ndarray:
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedSections(Prepared):
-    """Inputs are images of patches (row, y, x, peak + 1), padded with 0 to `canvas` at least."""
+    """Inputs are images of patches (row, y, x, peak + 1), padded with 0 to `canvas` at least.
+
+    The last layer is 1 on the row's tissue. The first line holds only its section's median.
+    """
 
     inputs_follow_values: ClassVar[bool] = False
 
@@ -83,13 +80,18 @@ class PreparedSections(Prepared):
     canvas: tuple[int, ...]
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
-        masks = [self.measured.masks[row] for row in rows]
-        size = np.max([self.canvas, *(mask[bounding_box(mask)].shape for mask in masks)], axis=0)
-        images = np.zeros((len(rows), *size, len(self.fitted.floor) + 1), np.float32)
-        for image, row, mask in zip(images, rows, masks, strict=True):
-            own = np.nonzero(mask[bounding_box(mask)])
-            image[*own, :-1] = self.fitted.standardise(self.measured.spectra(row))
-            image[*own, -1] = 1
+        return self.images([(self.measured.section(row), self.measured.masks[row]) for row in rows])
+
+    def images(self, areas: list[tuple[Section, np.ndarray]]) -> np.ndarray:
+        """The inputs for some masks of patches, each cut to its bounding box."""
+        masks = [mask[bounding_box(mask)] for _, mask in areas]
+        height, width = np.max([self.canvas, *(mask.shape for mask in masks)], axis=0)
+        images = np.zeros((len(areas), 1 + height, width, len(self.fitted.floor) + 1), np.float32)
+        for image, (section, mask), cut in zip(images, areas, masks, strict=True):
+            y, x = np.nonzero(cut)
+            image[0, 0, :-1] = self.fitted.standardise(section.median)
+            image[1 + y, x, :-1] = self.fitted.standardise(section.patches()[mask])
+            image[1 + y, x, -1] = 1
         return images
 
     def patches(self, rows: np.ndarray) -> Iterator[np.ndarray]:

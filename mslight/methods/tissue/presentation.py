@@ -112,10 +112,13 @@ class TissuePresentation(Presentation):
         for name in dict.fromkeys(self.text(SECTION, rows)):
             section = self.measured.sections[name]
             mask = section.patches_in()
-            parts = predict_parts(self.preprocessing.image(section, mask)[None])
-            if parts is not None:
+            images = self.prepared.images([(section, mask)])
+            if (parts := predict_parts(images)) is not None:
                 unlike = self.preprocessing.unlike(section)[mask]
-                located[name] = {"p": parts[0][mask].T, "unlike": np.flatnonzero(unlike)}
+                located[name] = {
+                    "p": parts[images[..., -1] > 0].T,
+                    "unlike": np.flatnonzero(unlike),
+                }
         return located
 
     def export_maps(

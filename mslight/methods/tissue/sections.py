@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from mslight.errors import InputError, listing
 from mslight.io.regions import Region
 from mslight.methods.imaging.study import Scan, cached_slide
+from mslight.methods.imaging.tissue import is_on_matrix
 
 FAINT = 0.35  # of typical tissue
 SPECK = 0.002  # share of a slide's tissue, below which a piece is debris
@@ -36,26 +37,11 @@ def scan_slide(path: Path, settings: dict[str, Any], find_tissue: bool) -> Secti
     slide = cached_slide(path, settings)
     signal = slide["measured"] & slide["cube"].any(2)
     found = signal & (ndimage.median_filter(slide["tissue"], 3) > FAINT)
-    has_matrix = find_tissue and _parts_tissue_from_matrix(slide["cube"], found, signal & ~found)
+    has_matrix = find_tissue and is_on_matrix(slide["cube"], found, signal & ~found)
     if has_matrix:
         pieces = ndimage.label(found)[0]
         signal = found & (np.bincount(pieces.ravel())[pieces] >= SPECK * found.sum())
     return SectionScan.of(path, slide, tissue=signal, tic=slide["tic"], has_matrix=has_matrix)
-
-
-def _parts_tissue_from_matrix(cube: np.ndarray, found: np.ndarray, rest: np.ndarray) -> bool:
-    """If only tissue was measured, what stands out from the rim is a lesion or a hole instead.
-
-    Tissue differs from matrix in many ions, or has some that matrix lacks.
-    """
-    if not (found.any() and rest.any()):
-        return False
-    inside, outside = cube[found].mean(0), cube[rest].mean(0)
-    floor = 0.01 * (inside + outside).mean()
-    fold = (inside.clip(0) + floor) / (outside.clip(0) + floor)
-    higher, lower = (fold > 2).mean(), (fold < 1 / 2).mean()
-    hole = lower > higher and found.sum() < rest.sum() / 2
-    return bool(not hole and (higher + lower > 0.4 or (fold > 8).mean() >= 0.1))
 
 
 def pieces_of(scan: SectionScan) -> np.ndarray:
