@@ -1,5 +1,5 @@
 # @package _global_
-# As published: the sliding window, mNet with quarter turns, and a fifth of the patients to test.
+# As published: the sliding window, mNet on all quarter turns, and a fifth of the patients to test.
 defaults:
   - override /data: tma
   - override /model: mnet
@@ -10,5 +10,9 @@ data:
   detector: window
   log: false
   spatial: false
+  inputs: measured
+model:
+  every_turn: true
+val_size: 0
 trainer:
-  max_epochs: 100 # the paper gives no number; validation patients decide when to stop
+  max_epochs: 50 # the paper gives no number

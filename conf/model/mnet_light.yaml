@@ -1,9 +1,6 @@
-# The direct path, and a quicker mNet for what the arrangement within a core adds to it.
-defaults: [mnet, _self_]
-flip: true
-bottleneck: 16
-average: true
-dropout: 0.2
+# A small mNet that also sees each peak on its own, stacked with a regression on the summaries.
+defaults: [/_defaults/LightMNet@_here_, _self_]
+_target_: mslight.models.mnet.LightMNet
 direct: linear
-lr: 0.002
+lr: 0.004
 weight_decay: 0.05

@@ -33,10 +33,16 @@ from mslight.methods.tma import pictures as draw
 from mslight.methods.tma.core_summary import MEASURES, summarize_core
 from mslight.methods.tma.cores import MIN_DIAMETER
 from mslight.methods.tma.map_fit import ORIENTATIONS, MapMismatch, is_symmetric
-from mslight.methods.tma.survey import Survey, check_places, cut_cores, match_sheet, survey_slide
+from mslight.methods.tma.survey import (
+    MAX_DIAMETER,
+    Survey,
+    check_places,
+    cut_cores,
+    match_sheet,
+    survey_slide,
+)
 from mslight.progress import map_files, track
 
-MAX_DIAMETER = 20  # pixels; wider cores are binned
 VERSION = 2  # of the cached cores
 
 

@@ -17,7 +17,7 @@ from mslight.methods.imaging.simulate import random_peaks, write_peaks, write_sl
 from mslight.progress import track
 
 PLANTED = 10
-SIGNALS = ("level", "patches", "rim", "both")
+SIGNALS = ("level", "patches", "rim", "both", "together")
 DIAMETER = 10.0  # pixels, as for 1 mm cores at 100 µm
 PIXEL = 100.0  # micrometres
 ORIGIN = (101, 51)
@@ -32,6 +32,7 @@ class _Study:
     level: np.ndarray  # (patient + 1, peak), log fold change; the last is the control tissue
     pattern: np.ndarray  # (patient + 1, peak), 0 for scattered to 1 for fully arranged
     rim: bool  # whether the arrangement is a rim, not patches
+    follows: np.ndarray | None  # (patient + 1, peak), how closely a peak follows its group, -1 to 1
 
 
 def simulate_tma(
@@ -52,8 +53,9 @@ def simulate_tma(
     """Write a study and return its `data` options. true_cores.csv has every core's true centre.
 
     The classes differ in the planted peaks' `level`; or only in their arrangement within a core,
-    as `patches` or a `rim`; or in `both` level and patches. `effect` is in standard deviations
-    between patients. `layouts` (x, y, row, column) replace the generated grids.
+    as `patches` or a `rim`; or in `both` level and patches; or only in whether their patches lie
+    `together`, which no single peak shows. `effect` is in standard deviations between patients.
+    `layouts` (x, y, row, column) replace the generated grids.
     """
     if signal not in SIGNALS or n_peaks < 2 * PLANTED:
         raise InputError(f"Simulate 20 peaks or more, with a signal of {', '.join(SIGNALS)}.")
@@ -93,10 +95,16 @@ def _study(
     level = shared + rng.normal(0, 0.87, shared.shape)
     pattern = rng.normal(size=shared.shape)
     level[:, planted] += shift * (signal in ("level", "both"))
-    pattern[:, planted] += shift * (signal != "level")
+    pattern[:, planted] += shift * (signal in ("patches", "rim", "both"))
     level[:, matrix] = 0
     height = rng.normal(np.where(matrix, 6.5, 6), 0.7)
-    return _Study(mz, matrix, height, planted, 0.3 * level, expit(pattern), signal == "rim")
+    follows = None
+    if signal == "together":
+        closeness = rng.normal(size=shared.shape)
+        closeness[:, planted] += effect * np.r_[case - 0.5, 0][:, None]
+        follows = np.sqrt(expit(closeness)) * rng.choice([-1, 1], peaks)
+    rim = signal == "rim"
+    return _Study(mz, matrix, height, planted, 0.3 * level, expit(pattern), rim, follows)
 
 
 def _layout(count: int, pitch: float, rng: np.random.Generator) -> pd.DataFrame:
@@ -143,6 +151,8 @@ def _core(
     x, y = (xy - xy.min(0)).T
     noise = rng.normal(size=(20, 20, len(study.mz)))
     shape = ndimage.gaussian_filter(noise, (1.5, 1.5, 0), mode="wrap")[y, x]
+    if study.follows is not None:
+        shape = _in_groups(shape, (y, x), study.follows[person], study.planted, rng)
     shape = radius[:, None] if study.rim else shape
     shape = (shape - shape.mean(0)) / shape.std(0)
     share = study.pattern[person]
@@ -151,6 +161,17 @@ def _core(
     texture = np.take_along_axis(values, order.argsort(0).argsort(0), 0)
     amount = np.where(study.matrix, -0.7, rng.normal(0, 0.25))  # tissue suppresses the matrix
     return study.height + amount + study.level[person] + rng.normal(0, 0.12, len(share)) + texture
+
+
+def _in_groups(
+    shape: np.ndarray, at: tuple, follows: np.ndarray, planted: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Every ten peaks partly share their patches. The planted ones are one such group."""
+    order = np.r_[planted, np.setdiff1d(range(len(follows)), planted)]
+    group = order.argsort() // PLANTED
+    noise = rng.normal(size=(20, 20, group.max() + 1))
+    common = ndimage.gaussian_filter(noise, (1.5, 1.5, 0), mode="wrap")[at][:, group]
+    return follows * common + np.sqrt(1 - follows**2) * shape
 
 
 def _write_tables(folder: Path, cores: pd.DataFrame, case: np.ndarray, study: _Study) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from mslight.errors import InputError, listing
@@ -12,10 +13,15 @@ from mslight.io.sheet import Sheet
 from mslight.io.tma_map import grid_places, map_cells
 from mslight.methods.imaging.slides import divisor
 from mslight.methods.imaging.study import Scan, cached_slide
-from mslight.methods.imaging.tissue import MIN_PIXELS, core_masks, cut_core
+from mslight.methods.imaging.tissue import MIN_PIXELS, core_masks, cut_core, is_on_matrix
 from mslight.methods.tma.cores import estimate_diameter, find_centres
 from mslight.methods.tma.grid import fit_grid
 from mslight.methods.tma.map_fit import MapMismatch, fit_map
+from mslight.methods.tma.replicates import check_replicates
+
+MAX_DIAMETER = 20  # pixels; wider cores are binned
+FEW_CORES = 6
+WIDEST = 3000  # micrometres, of a core
 
 
 @dataclass
@@ -24,6 +30,7 @@ class Survey(Scan):
 
     diameter: float
     centres: np.ndarray  # (core, 2)
+    spectra: np.ndarray  # (core, peak), summed over each core that was found
     # Once matched, for each centre: its position in `sheet`, or -1.
     entry: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     sheet: Sheet | None = None
@@ -38,12 +45,31 @@ def survey_slide(
     path: Path, settings: dict[str, Any], diameter: float | None, detector: str
 ) -> Survey:
     slide = cached_slide(path, settings)
-    diameter = diameter or estimate_diameter(slide["tissue"])
+    given, diameter = diameter, diameter or estimate_diameter(slide["tissue"])
     try:
         centres = find_centres(slide["tissue"], diameter, detector).round(1)  # as in cores.csv
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return Survey.of(path, slide, diameter=diameter, centres=centres)
+    cube, owners = slide["cube"], core_masks(slide["tissue"], slide["measured"], centres, diameter)
+    if not given and _is_section(slide, owners, len(centres), diameter):
+        raise InputError(
+            f"{path} looks like a whole tissue section, not a microarray. Use experiment=tissue. "
+            "If it does hold cores, give their width in pixels as data.diameter."
+        )
+    spectra = np.zeros((len(centres), cube.shape[2]), np.float32)
+    np.add.at(spectra, owners[owners >= 0], cube[owners >= 0])
+    return Survey.of(path, slide, diameter=diameter, centres=centres, spectra=spectra)
+
+
+def _is_section(slide: dict[str, np.ndarray], owners: np.ndarray, cores: int, width: float) -> bool:
+    """A section shows as a few wide cores, or as spots in tissue that has no matrix around it."""
+    solid, measured = slide["tissue"] > 0.5, slide["measured"]
+    apart = (
+        ndimage.label(measured)[1] > cores / 2 and not measured.all()
+    )  # only cores were measured
+    if not (apart or is_on_matrix(slide["cube"], solid, measured & ~solid)):
+        return cores < FEW_CORES or (owners[solid] >= 0).mean() < 0.5
+    return width * slide["pixel_size"][0] > WIDEST or (cores < FEW_CORES and width > MAX_DIAMETER)
 
 
 def given_centres(sheet: Sheet) -> np.ndarray:
@@ -60,7 +86,8 @@ def check_places(sheet: Sheet) -> None:
     if lacking.any():
         raise InputError(
             f"{sheet.path}, row {listing(rows[lacking])}: the core has no place. Give row and "
-            "column, or both x and y; or give a drawn map as data.map."
+            "column, or both x and y; or give a drawn map as data.map. For whole sections, use "
+            "experiment=tissue."
         )
     _, cell, count = np.unique(places, False, True, True, axis=0)
     if (twice := ~by_hand & (count[cell] > 1)).any():
@@ -78,8 +105,10 @@ def match_sheet(survey: Survey, sheet: Sheet, orientation: str) -> None:
     if not len(sheet):
         raise MapMismatch("no cores were found")
     if len(by_hand) < len(sheet):
-        entry = fit_map(fit_grid(survey.centres), map_cells(sheet), orientation)
+        cells = map_cells(sheet)
+        entry = fit_map(fit_grid(survey.centres), cells, orientation)
         entry[np.isin(entry, by_hand)] = -1
+        check_replicates(survey.spectra, entry, cells, _donors(sheet), orientation)
     if len(by_hand):
         # Cores that the sheet does not name stay, so that their pixels go to no neighbour.
         apart = KDTree(xy[by_hand]).query(survey.centres)[0] > 0.5 * survey.diameter
@@ -88,6 +117,13 @@ def match_sheet(survey: Survey, sheet: Sheet, orientation: str) -> None:
         entry = np.r_[entry[other], by_hand]
         _check_given(survey, sheet, entry)
     survey.entry, survey.sheet = entry, sheet
+
+
+def _donors(sheet: Sheet) -> np.ndarray:
+    """Each row's patient. Among patients, a core with neither that nor a label is a control."""
+    controls = sheet.has("patient") & (sheet.text("patient") + sheet.text("label") == "")
+    alone = np.array([f"\n{row}" for row in range(len(sheet))], object)
+    return np.where((sheet.text("patient") == "") & ~controls, alone, sheet.text("patient"))
 
 
 def _check_given(survey: Survey, sheet: Sheet, entry: np.ndarray) -> None:
