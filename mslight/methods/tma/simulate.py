@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyimzml.ImzMLWriter import ImzMLWriter
 from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.special import expit
 
 from mslight.errors import InputError
 from mslight.io.files import atomic, write_csv
+from mslight.methods.imaging.simulate import random_peaks, write_peaks, write_slide
 from mslight.progress import track
 
 PLANTED = 10
-SIGNALS = ("level", "patches", "rim", "both")
+SIGNALS = ("level", "patches", "rim", "both", "together")
 DIAMETER = 10.0  # pixels, as for 1 mm cores at 100 µm
+PIXEL = 100.0  # micrometres
 ORIGIN = (101, 51)
 
 
@@ -31,6 +32,7 @@ class _Study:
     level: np.ndarray  # (patient + 1, peak), log fold change; the last is the control tissue
     pattern: np.ndarray  # (patient + 1, peak), 0 for scattered to 1 for fully arranged
     rim: bool  # whether the arrangement is a rim, not patches
+    follows: np.ndarray | None  # (patient + 1, peak), how closely a peak follows its group, -1 to 1
 
 
 def simulate_tma(
@@ -51,8 +53,9 @@ def simulate_tma(
     """Write a study and return its `data` options. true_cores.csv has every core's true centre.
 
     The classes differ in the planted peaks' `level`; or only in their arrangement within a core,
-    as `patches` or a `rim`; or in `both` level and patches. `effect` is in standard deviations
-    between patients. `layouts` (x, y, row, column) replace the generated grids.
+    as `patches` or a `rim`; or in `both` level and patches; or only in whether their patches lie
+    `together`, which no single peak shows. `effect` is in standard deviations between patients.
+    `layouts` (x, y, row, column) replace the generated grids.
     """
     if signal not in SIGNALS or n_peaks < 2 * PLANTED:
         raise InputError(f"Simulate 20 peaks or more, with a signal of {', '.join(SIGNALS)}.")
@@ -85,20 +88,23 @@ def simulate_tma(
 def _study(
     case: np.ndarray, peaks: int, signal: str, effect: float, rng: np.random.Generator
 ) -> _Study:
-    matrix = np.arange(peaks) < peaks // 4
-    low = rng.choice(np.arange(500, 900, 2), matrix.sum(), replace=False)
-    high = rng.choice(np.arange(900, 3000, 2), (~matrix).sum(), replace=False)
-    mz = np.round(np.sort(np.r_[low, high]) * 1.00035 + rng.normal(0, 0.02, peaks), 3)
+    mz, matrix = random_peaks(peaks, rng)
     planted = np.sort(rng.choice(np.flatnonzero(~matrix), PLANTED, replace=False))
     shift = effect * np.outer(np.r_[case - 0.5, 0], rng.choice([-1, 1], PLANTED))
     shared = rng.normal(size=(len(shift), 4)) @ rng.normal(0, 0.25, (4, peaks))
     level = shared + rng.normal(0, 0.87, shared.shape)
     pattern = rng.normal(size=shared.shape)
     level[:, planted] += shift * (signal in ("level", "both"))
-    pattern[:, planted] += shift * (signal != "level")
+    pattern[:, planted] += shift * (signal in ("patches", "rim", "both"))
     level[:, matrix] = 0
     height = rng.normal(np.where(matrix, 6.5, 6), 0.7)
-    return _Study(mz, matrix, height, planted, 0.3 * level, expit(pattern), signal == "rim")
+    follows = None
+    if signal == "together":
+        closeness = rng.normal(size=shared.shape)
+        closeness[:, planted] += effect * np.r_[case - 0.5, 0][:, None]
+        follows = np.sqrt(expit(closeness)) * rng.choice([-1, 1], peaks)
+    rim = signal == "rim"
+    return _Study(mz, matrix, height, planted, 0.3 * level, expit(pattern), rim, follows)
 
 
 def _layout(count: int, pitch: float, rng: np.random.Generator) -> pd.DataFrame:
@@ -134,10 +140,8 @@ def _write_slide(
     logs += rng.normal(0, 0.12, len(study.mz)) + rng.normal(0, 0.2)  # the slide
     logs += rng.normal(0, 0.15, (len(xy), 1))  # the laser shot
     ppm = drift_ppm * (rng.uniform(-0.5, 0.5) + np.linspace(-1, 1, len(xy)))
-    with ImzMLWriter(str(path), mz_dtype=np.float32, mode="processed", polarity="positive") as out:
-        for position, spectrum, shift in zip((xy + ORIGIN).tolist(), logs, ppm, strict=True):
-            mz = study.mz * (1 + 1e-6 * (shift + rng.normal(0, 3, len(study.mz))))
-            out.addSpectrum(mz, np.exp(spectrum), tuple(position))
+    mz = study.mz * (1 + 1e-6 * (ppm[:, None] + rng.normal(0, 3, logs.shape)))
+    write_slide(path, xy + ORIGIN, mz, np.exp(logs), PIXEL)
 
 
 def _core(
@@ -147,6 +151,8 @@ def _core(
     x, y = (xy - xy.min(0)).T
     noise = rng.normal(size=(20, 20, len(study.mz)))
     shape = ndimage.gaussian_filter(noise, (1.5, 1.5, 0), mode="wrap")[y, x]
+    if study.follows is not None:
+        shape = _in_groups(shape, (y, x), study.follows[person], study.planted, rng)
     shape = radius[:, None] if study.rim else shape
     shape = (shape - shape.mean(0)) / shape.std(0)
     share = study.pattern[person]
@@ -155,6 +161,17 @@ def _core(
     texture = np.take_along_axis(values, order.argsort(0).argsort(0), 0)
     amount = np.where(study.matrix, -0.7, rng.normal(0, 0.25))  # tissue suppresses the matrix
     return study.height + amount + study.level[person] + rng.normal(0, 0.12, len(share)) + texture
+
+
+def _in_groups(
+    shape: np.ndarray, at: tuple, follows: np.ndarray, planted: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Every ten peaks partly share their patches. The planted ones are one such group."""
+    order = np.r_[planted, np.setdiff1d(range(len(follows)), planted)]
+    group = order.argsort() // PLANTED
+    noise = rng.normal(size=(20, 20, group.max() + 1))
+    common = ndimage.gaussian_filter(noise, (1.5, 1.5, 0), mode="wrap")[at][:, group]
+    return follows * common + np.sqrt(1 - follows**2) * shape
 
 
 def _write_tables(folder: Path, cores: pd.DataFrame, case: np.ndarray, study: _Study) -> None:
@@ -169,11 +186,7 @@ def _write_tables(folder: Path, cores: pd.DataFrame, case: np.ndarray, study: _S
     write_csv(cores[[*sheet, "x", "y", "lost"]], folder / "true_cores.csv")
     patients = cores[person >= 0][["patient", "label", "file"]].drop_duplicates()
     write_csv(patients, folder / "patients.csv")
-    role = np.where(study.matrix, "matrix", "analyte")
-    write_csv(pd.DataFrame({"mz": study.mz, "role": role}), folder / "peaks.csv")
-    mz = study.mz[study.planted]
-    truth = pd.DataFrame({"feature": [f"m/z {value:.4f}" for value in mz], "mz": mz})
-    write_csv(truth, folder / "truth.csv")
+    write_peaks(folder, study.mz, study.matrix, study.planted)
     with atomic(folder / "map.xlsx") as partial, pd.ExcelWriter(partial, "openpyxl") as book:
         for file, slide in cores.groupby("file"):
             drawn = np.full((slide["row"].max(), slide["column"].max()), "", object)
