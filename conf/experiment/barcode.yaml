@@ -9,5 +9,5 @@ defaults:
 data:
   batch_size: 64
 trainer:
-  max_epochs: 50
+  max_epochs: 30
 val_size: 0 # each member leaves out its own patients

@@ -4,5 +4,8 @@ _target_: mslight.models.swath.SwathEnsemble
 skip: true # false leaves out the peaks
 finetune: null # train so many of the encoder's last blocks, or all
 hidden: [4]
-powers: [3, 5]
+powers: [5, 7] # few of very many peaks matter
+noise: 1.0
+backbone_share: 0.05
+most_features: 4096
 direct: linear

@@ -3,8 +3,9 @@
 from typing import Any
 
 import torch
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
+from torch.nn import functional
 
 from mslight.evaluate.splits import PARTS
 from mslight.models.base import Batch
@@ -18,8 +19,9 @@ class WideEnsemble(Ensemble):
     In these images position is identity, which a backbone blurs. So the cells skip it.
 
     Args:
-        backbone_share: A backbone's features start at this share of a cell's scale, at the same
-            effect size: they are many, and alike.
+        backbone_share: The scales of all the backbone's features start at this share of those of
+            all the cells. They are many and alike, and would drown the cells otherwise.
+        most_features: Keep only so many, those with the largest scales.
         backbone_rate: The learning rate of a backbone's trained layers, as a share of `lr`.
         options: Those of `Ensemble`.
     """
@@ -28,49 +30,66 @@ class WideEnsemble(Ensemble):
 
     def __init__(
         self,
-        backbone_share: NonNegativeFloat = 0.3,
+        backbone_share: NonNegativeFloat = 0.2,
         backbone_rate: NonNegativeFloat = 0.005,
+        most_features: PositiveInt | None = None,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         self.backbone_share, self.backbone_rate = backbone_share, backbone_rate
+        self.most_features = most_features
 
     def build(self, cells: int, read: int, reader: nn.Module | None = None) -> None:
         """For `cells` and then `read` features, from `encode` or from a `reader` that trains."""
-        self.cells, self.sizes[0] = cells, cells + read
+        self.cells, self.width = cells, cells + read
+        self.sizes[0] = min(self.width, self.most_features or self.width)
+        dropout, reading = self.network.dropout.p, reader or nn.Identity()
         self.network = WidePerceptrons(
-            len(self.powers),
-            self.sizes,
-            self.network.dropout.p,
-            self.noise,
-            reader or nn.Identity(),
+            len(self.powers), self.sizes, dropout, self.noise, reading, self.width
         )
-        # A reader that trains has seen every part.
-        self.holds_parts_out = reader is None
+        self.holds_parts_out = reader is None  # A reader that trains has seen every part.
 
     @torch.no_grad()
     def on_train_start(self) -> None:
-        """In one pass, a batch at a time: the features' spread, and their effect sizes."""
-        device, width = self.device, self.sizes[0]
-        # By part, sums of 1, each residual and its square, times 1, each feature and its square.
-        sums = torch.zeros(PARTS + 1, 1 + 2 * self.n_classes, 1 + 2 * width, device=device)
-        origin = None  # near the mean, so that float32 sums keep their precision
+        """Measure each feature's spread, and its effect size without each part of the patients."""
+        origin, sums = self._sums()
+        mean, variance = _moments(sums.sum(0)[0])
+        blocks = variance.sqrt().split([self.cells, self.width - self.cells])
+        spread = torch.cat([damped(block) for block in blocks])
+        effects = [_effect_sizes(sums.sum(0) - sums[part], spread) for part in range(PARTS)]
+        scales = torch.stack(
+            [self._scales(effects[n % PARTS], p) for n, p in enumerate(self.powers)]
+        )
+        network = self.network
+        kept = network.kept.copy_(scales.amax(0).topk(self.sizes[0]).indices.sort().values)
+        network.centre.copy_((origin + mean)[kept])
+        network.spread.copy_(spread[kept])
+        network.prior.copy_(functional.normalize(scales[:, kept]))
+
+    def _sums(self) -> tuple[Tensor, Tensor]:
+        """By part: sums of (1, residuals, their squares) times (1, features, their squares).
+
+        The features are taken from an origin near their mean, to keep float32's precision.
+        """
+        shape = PARTS + 1, 1 + 2 * self.n_classes, 1 + 2 * self.width
+        sums, origin = torch.zeros(shape, device=self.device), torch.zeros(0)
         for batch in self.training_batches():
-            x, residuals = self.network.reader(self.encoded(batch)).float(), self._residuals(batch)
-            origin = x.mean(0) if origin is None else origin
-            left, right = (_with_squares(each) for each in (residuals, x - origin))
-            parts = batch.get("part", torch.full((len(x),), PARTS, device=device))
+            x = self.network.reader(self.encoded(batch)).float()
+            origin = origin if len(origin) else x.mean(0)
+            left, right = _with_squares(self._residuals(batch)), _with_squares(x - origin)
+            parts = batch.get("part", torch.full((len(x),), PARTS, device=self.device))
             for part in parts.unique():
                 sums[part] += left[parts == part].T @ right[parts == part]
-        mean, variance = _moments(sums.sum(0)[0])
-        self.network.centre.copy_(origin + mean)
-        for block in (slice(self.cells), slice(self.cells, None)):
-            self.network.spread[block] = damped(variance[block].sqrt())
-        for member, power in enumerate(self.powers):
-            effects = _effect_sizes(sums.sum(0) - sums[member % PARTS], self.network.spread.float())
-            scale = (effects / (effects.max() + 1e-12)) ** power * (effects > 0)
-            scale[self.cells :] *= self.backbone_share
-            self.network.prior[member] = scale / (scale.norm() + 1e-12)
+        return origin, sums
+
+    def _scales(self, effects: Tensor, power: float) -> Tensor:
+        blocks = effects.split([self.cells, self.width - self.cells])
+        scales = (
+            (each / (each.max() + 1e-12)) ** power * (each > 0) for each in blocks if len(each)
+        )
+        shares = (1, self.backbone_share) if self.cells else (1,)
+        summing_to_1 = (functional.normalize(each, p=1, dim=0) for each in scales)
+        return torch.cat([share * each for share, each in zip(shares, summing_to_1, strict=True)])
 
     @torch.enable_grad()
     def _residuals(self, batch: Batch) -> Tensor:

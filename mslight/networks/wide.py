@@ -7,6 +7,7 @@ from torch.nn import functional
 from mslight.networks.ensemble import Perceptrons
 
 CLIP = 5.0  # standard deviations
+FIRST_SPREAD = 0.1  # of the first weights: a small cohort has too few steps to unlearn more
 
 
 class WidePerceptrons(Perceptrons):
@@ -16,21 +17,31 @@ class WidePerceptrons(Perceptrons):
         members, sizes, dropout: As in `Perceptrons`.
         noise: The standard deviation of what training adds to the standardised features.
         reader: From the input to features (row, feature).
+        width: Their number. The perceptrons take the `sizes[0]` of them that are `kept`.
     """
 
+    kept: Tensor
     centre: Tensor
     spread: Tensor
 
     def __init__(
-        self, members: int, sizes: list[int], dropout: float, noise: float, reader: nn.Module
+        self,
+        members: int,
+        sizes: list[int],
+        dropout: float,
+        noise: float,
+        reader: nn.Module,
+        width: int,
     ) -> None:
         super().__init__(members, sizes, dropout)
         self.reader, self.noise = reader, noise
+        nn.init.normal_(self.weights[0], std=FIRST_SPREAD)
+        self.register_buffer("kept", torch.arange(sizes[0]) * width // sizes[0])
         self.register_buffer("centre", torch.zeros(sizes[0]))
         self.register_buffer("spread", torch.zeros(sizes[0]))  # until the model measures it
 
     def hidden(self, x: Tensor) -> Tensor:
-        x = self._standardised(self.reader(x))
+        x = self._standardised(self.reader(x).index_select(1, self.kept))
         if self.training:
             x = x + self.noise * torch.randn_like(x)
         # Scaling the weights, not the rows, spares a copy of the batch for each member.
