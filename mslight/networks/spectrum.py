@@ -27,4 +27,4 @@ class SpectrumCNN(nn.Module):
     def forward(self, spectra: Tensor) -> Tensor:
         features = self.blocks(spectra[:, None])
         # Keeps one learning rate right for 500 bins and for 6,000.
-        return self.last(features * features.shape[1] ** -0.5)
+        return self.last(features * min(1, 8 * features.shape[1] ** -0.5))

@@ -17,16 +17,24 @@ from mslight.datamodules.tma import TMADataModule
 from mslight.methods.swath.simulate import simulate_swath
 from mslight.methods.tma.simulate import simulate_tma
 from mslight.models.alexnet import BarcodeNet
+from mslight.models.barcode import BarcodeEnsemble
 from mslight.models.encoder_head import EncoderHead
 from mslight.models.mlp import MLP, IndependentMLP
 from mslight.models.mnet import MNet
+from mslight.models.spectrum import SpectrumNet
+from mslight.models.swath import SwathEnsemble
 
 small_barcode_net = partial(BarcodeNet, "test_resnet", pretrained=False, size=16, grid=4, stage=1)
+SMALL_BACKBONE = ("test_resnet", False)  # its name, and whether it is pretrained
 MODELS = {
     "mlp": (MLP, [12]),
     "independent": (IndependentMLP, [12]),
     "frozen_backbone": (small_barcode_net, [3, 4, 4]),
     "trained_backbone": (partial(small_barcode_net, frozen=False), [3, 4, 4]),
+    "barcode_ensemble": (partial(BarcodeEnsemble, *SMALL_BACKBONE, size=8, grid=2), [3, 4, 4]),
+    "swath_ensemble": (partial(SwathEnsemble, run_shape=[2, 3], most_features=9), [12]),
+    "finetuned": (partial(SwathEnsemble, 1, None, *SMALL_BACKBONE, grid=[2, 2]), [1, 16, 16]),
+    "spectrum": (SpectrumNet, [40]),
     "encoder_head": (EncoderHead, [2, 6]),
     "mnet": (partial(MNet, bottleneck=2), [3, 4, 4]),
 }
@@ -71,7 +79,7 @@ def test_a_checkpoint_loads_as_the_model_that_was_trained(name, trainer, tmp_pat
     fitted.fit(model, train, val)
     loaded = type(model).load_from_checkpoint(callbacks[0].best_model_path, weights_only=True)
     assert torch.equal(*(torch.cat(trainer().predict(each, val)) for each in (model, loaded)))
-    assert monitor.lrs["lr-SGD"] == [0.1, 0.05]
+    assert next(iter(monitor.lrs.values())) == [0.1, 0.05]
 
 
 @every_model

@@ -25,7 +25,9 @@ def common_peaks(lists: Sequence[np.ndarray], grid: Grid, most: int) -> np.ndarr
     sums = convolve1d(np.bincount(grid.bin_of(mz), mz, grid.bins), window, mode="constant")
     density = np.pad(gaussian_filter1d(picked, _reach(grid) * 0.7), 1)
     index = find_peaks(density, distance=len(window))[0] - 1
-    index = index[counts[index] >= max(FREQUENT * len(lists), min(2, len(lists)))]
+    chance = np.median(counts)  # noise is picked now and then, anywhere
+    fewest = max(FREQUENT * len(lists), min(2, len(lists)), chance + 4 * chance**0.5)
+    index = index[counts[index] >= fewest]
     if not len(index):
         raise InputError("The spectra share no peak. Check them, data.mz_range and data.snr.")
     index = index[np.argsort(-counts[index], kind="stable")[:most]]

@@ -139,6 +139,7 @@ def peak_shapes(means: dict[str, np.ndarray], top: pd.DataFrame, grid: Grid) -> 
             names = [shorten(list(means)[index], 20) for index in named]
             axis.legend(lines, names, fontsize=7, frameon=False, handlelength=0.8)
         axis.set_title(f"{rank}: {peak.feature}", fontsize=8)
+        axis.set_ylim(bottom=0)
         axis.tick_params(labelsize=7)
     many = " The three highest classes are named." if len(means) > MOST_LINES else ""
     return Picture("top_features", f"The class means around the leading peaks.{many}", figure)

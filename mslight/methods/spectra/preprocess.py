@@ -12,6 +12,15 @@ from mslight.methods.spectra.measure import Spectra, SpectraSettings
 from mslight.transforms.scaling import Moments, Scaling
 
 FLANKS = 3  # peak widths on each side, within which a bin's attribution goes to a peak
+DAMPING = 1.0  # of the columns' root-mean-square spread
+
+
+def _scaling(columns: np.ndarray, rows: np.ndarray) -> Scaling:
+    """z-scores would raise the noise floor, which is most of a spectrum, to the peaks' level."""
+    moments = Moments.of(columns.__getitem__, rows)
+    variance = (moments.squares / moments.count - moments.mean.astype(float) ** 2).clip(0)
+    scale = np.sqrt(variance + DAMPING**2 * variance.mean())
+    return Scaling(moments.mean, np.where(moments.high > moments.low, scale, np.inf).astype("f4"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +68,7 @@ class SpectraPreprocessing(Preprocessing):
     @classmethod
     def fit(cls, cohort: Cohort, rows: np.ndarray, settings: SpectraSettings) -> Self:
         spectra: Any = cohort.measured
-        peaks, bins = (Moments.of(each.__getitem__, rows) for each in (spectra.table, spectra.bins))
-        return cls(peaks.damped(), bins.damped())
+        return cls(_scaling(spectra.table, rows), _scaling(spectra.bins, rows))
 
     def __call__(self, measured: Spectra) -> PreparedSpectra:
         # A flat spectrum measured nothing, and so gets no call.
