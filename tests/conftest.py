@@ -15,7 +15,8 @@ for library in ("OMP", "OPENBLAS", "MKL"):
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 
-QUICK = ["cv.folds=3", "trainer.max_epochs=2", "baselines=[logistic]", "importance.seeds=1",
+QUICK = ["cv.folds=3", "trainer.max_epochs=2", "stacks.full.trees.settings.n_estimators=10",
+         "stacks.full.trees.settings.max_depth=2", "baselines=[logistic]", "importance.seeds=1",
          "importance.top_ten=false", "trainer.accelerator=cpu"]  # fmt: skip
 
 
@@ -50,7 +51,7 @@ def quick(serum):
     def words(*given):
         data = [f"data.samples={serum / 'samples.csv'}", f"data.table={serum / 'peaks.csv'}"]
         by_key = {
-            word.partition("=")[0]: word for word in ["experiment=gel", *data, *QUICK, *given]
+            word.partition("=")[0]: word for word in ["experiment=table", *data, *QUICK, *given]
         }
         if by_key.get("cv", "cv=kfold") != "cv=kfold":
             del by_key["cv.folds"]

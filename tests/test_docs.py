@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FILES = ("data.samples", "data.table", "data.peaks", "data.map")
 SMALL = {
+    "table": "simulation.patients=24 simulation.peaks=40",
     "barcode": "simulation.patients=16 simulation.peaks=40 model.size=32 model.grid=4",
     "gel": "simulation.patients=8 +simulation.side=200 +simulation.spots=60",
     "tma": "simulation.patients=12 simulation.slides=1 simulation.n_peaks=20",

@@ -59,12 +59,14 @@ def _task(config: dict[str, Any]) -> float | None:
     """Returns what a sweeper may minimise: the log loss on validation patients."""
     hydra = HydraConfig.get()
     sweep = Path(hydra.sweep.dir) if hydra.mode == RunMode.MULTIRUN else None
-    if sweep and "BasicSweeper" not in hydra.sweeper["_target_"]:
+    if searching := sweep and "BasicSweeper" not in hydra.sweeper["_target_"]:
         _check_one_test_set(config)
     run = _train(config, sweep)
     from mslight.study.output import FINISHED
 
     finished = (run.output / FINISHED).exists()  # not yet, in the later processes of torchrun
+    if finished and searching and not run.metrics["validation"]:
+        raise InputError("A search is scored on validation patients. Set val_size=0.2.")
     return run.metrics["validation"].get("log_loss") if finished else None
 
 
@@ -76,8 +78,6 @@ def _check_one_test_set(config: dict[str, Any]) -> None:
             "A search needs one fixed test set: with several, one fold's validation patients are "
             "another's test patients. Use cv=holdout with one repeat, or cv=fixed."
         )
-    if not (config["val_size"] or config["model"].get("direct")):
-        raise InputError("A search is scored on validation patients. Set val_size=0.2.")
 
 
 def main() -> None:

@@ -95,8 +95,12 @@ class Ensemble(Classifier):
             self.network(self.augment(batch["x"])).float(),
             self.left_out(_parts(batch)),
         )
+        if unseen.any():
+            kept_out = (logits.detach() * unseen[..., None]).mean(dim=0) * PARTS
+            self.logged_mean(super().loss(kept_out, batch["label"]), batch, "held_out")
         seen = logits.masked_fill(unseen[..., None], NO_RISK)
         losses = torch.stack([self.loss(each, batch["label"]) for each in seen]) * ~unseen
+        losses = losses / (~unseen).float().mean().clamp(min=0.5)
         return self.logged_mean(losses, batch, stage), logits.mean(dim=0)
 
     def describe(self) -> str:

@@ -16,6 +16,7 @@ from mslight.report.wording import model_name
 from mslight.targets import balanced_weights
 
 FOR_DASHBOARDS = ("roc", "confusion", "kaplan_meier")  # they show no ids
+_LOSSES = {"train_loss": "Training", "val_loss": "Validation", "held_out_loss": "Held out"}
 MOST_CURVES = 7  # with more classes, the hardest are drawn
 MOST_COUNTED = 12  # classes whose confusion matrix has room for its counts
 
@@ -196,7 +197,7 @@ def prevalence(results: Results) -> Picture:
 
 def learning(results: Results) -> Picture:
     figure, axis = subplots(size=(4.4, 4))
-    for index, (key, name) in enumerate([("train_loss", "Training"), ("val_loss", "Validation")]):
+    for index, (key, name) in enumerate(_LOSSES.items()):
         for number, logged in enumerate(results.curves):
             if points := [(each["epoch"] + 1, each[key]) for each in logged if key in each]:
                 style = {"color": colour(index), "alpha": 0.6, "label": None if number else name}

@@ -104,7 +104,7 @@ def _with_covariates(
 
 def _validation_scores(model: Estimator, data: CohortDataModule) -> dict[str, float]:
     """On patients of the training part alone, so that a search may go by them."""
-    if isinstance(model, Stack):
+    if not isinstance(model, Network) or model.model.holds_parts_out:
         rows, held_out = data.fold.training, model.held_out(data, 0)
     elif len(rows := data.fold.val):
         held_out = model.predict(data, rows)

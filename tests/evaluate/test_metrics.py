@@ -4,9 +4,10 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from mslight.evaluate.metrics import Scorer
 from mslight.evaluate.paired import corrected_t_test, holm
+from mslight.evaluate.scorers import scorer_for
 from mslight.evaluate.threshold import choose_threshold
+from mslight.targets import Classes
 
 
 def predictions(classes, count=90):
@@ -41,7 +42,7 @@ def test_scores_agree_with_scikit_learn(classes):
         "brier": metrics.brier_score_loss(truth, p),
         "log_loss": metrics.log_loss(truth, p),
     }
-    found = Scorer(frame, list(classes), "a").summary()
+    found = scorer_for(frame, Classes(list(classes), "a")).summary()
     assert {name: found[name]["value"] for name in expected} == pytest.approx(expected)
 
 
@@ -50,14 +51,14 @@ def test_the_interval_counts_patients_not_samples():
     truth, p = frame["label"].to_numpy() == "b", frame["p_b"].to_numpy()
     draws = np.random.default_rng(1).integers(90, size=(400, 90))
     expected = np.percentile([metrics.roc_auc_score(truth[d], p[d]) for d in draws], [2.5, 97.5])
-    found = Scorer(pd.concat([frame] * 5), ["a", "b"], "b").summary()["auc"]
+    found = scorer_for(pd.concat([frame] * 5), Classes(["a", "b"], "b")).summary()["auc"]
     assert [found["low"], found["high"]] == pytest.approx(expected, abs=0.03)
 
 
 def test_a_fold_with_one_class_has_no_auc():
     frame = predictions("ab")
     frame.loc[frame.index[frame["label"] == "a"][:5], "fold"] = 1
-    found = Scorer(frame, ["a", "b"], "b").summary()
+    found = scorer_for(frame, Classes(["a", "b"], "b")).summary()
     for name, rows in {"auc": frame[frame["fold"] == 0], "auc_pooled": frame}.items():
         expected = metrics.roc_auc_score(rows["label"] == "b", rows["p_b"])
         assert found[name]["value"] == pytest.approx(expected)
@@ -67,7 +68,7 @@ def test_a_fold_with_one_class_has_no_auc():
 def test_figures_about_calls_come_from_the_matrix_of_all_folds():
     frame = predictions("ab").assign(fold=np.minimum(np.arange(90) // 4, 4))
     truth, called = frame["label"] == "b", frame["p_b"] > frame["p_a"]
-    found = Scorer(frame, ["a", "b"], "b").summary()
+    found = scorer_for(frame, Classes(["a", "b"], "b")).summary()
     assert found["ppv"]["value"] == pytest.approx(metrics.precision_score(truth, called))
     assert found["f1_b"]["value"] == pytest.approx(metrics.f1_score(truth, called))
 
@@ -75,7 +76,7 @@ def test_figures_about_calls_come_from_the_matrix_of_all_folds():
 def test_a_perfect_score_on_few_patients_is_not_certain():
     frame = predictions("ab", 12)
     frame = frame.assign(p_b=1.0 * (frame["label"] == "b"), p_a=1.0 * (frame["label"] == "a"))
-    found = Scorer(frame, ["a", "b"], "b").summary()
+    found = scorer_for(frame, Classes(["a", "b"], "b")).summary()
     assert found["auc"]["value"] == 1 and found["auc"]["low"] < 0.8
     wilson = stats.binomtest(count := int(frame["p_b"].sum()), count).proportion_ci(method="wilson")
     assert found["sensitivity"]["low"] == pytest.approx(wilson.low)
@@ -90,7 +91,7 @@ def test_on_noise_the_intervals_of_a_score_and_of_a_difference_cover_the_truth()
             shifts = np.array([(2 * labels[fold != k] - 1) @ x[fold != k] / 48 for k in range(5)])
             p = stats.norm.cdf((x * shifts[fold] ** power).sum(axis=1))
             held_out = frame.assign(p_a=1 - p, p_b=p, group=frame.index)
-            scorers.append(Scorer(held_out, ["a", "b"], "b", test_share=0.2))
+            scorers.append(scorer_for(held_out, Classes(["a", "b"], "b"), test_share=0.2))
         score = scorers[0].design.interval(scorers[0].headline)
         gap = scorers[0].design.difference(*(scorer.headline for scorer in scorers))
         missed.append([not score.low <= 0.5 <= score.high, not gap.low <= 0 <= gap.high])

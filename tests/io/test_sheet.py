@@ -8,10 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mslight import InputError
-from mslight.cohort import choose_classes
+from mslight.cohort import choose_target
 from mslight.io.files import atomic, read_csv, write_csv
 from mslight.io.peak_list import read_peak_list
 from mslight.io.sheet import read_sheet
+
+
+def choose_classes(sheet, classes, positive):
+    target = choose_target(sheet, "classification", classes, positive)
+    return target.names, target.positive
 
 
 def sheet(tmp_path, text, **columns):

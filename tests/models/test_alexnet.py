@@ -63,7 +63,7 @@ def test_a_fixed_size_backbone_and_weights_without_counters(tmp_path):
     state = timm.create_model("test_resnet").state_dict()
     torch.save({k: v for k, v in state.items() if "tracked" not in k}, tmp_path / "weights.pt")
     model = BarcodeNet("test_resnet", weights=tmp_path / "weights.pt", **shapes)
-    assert torch.equal(model.reader.backbone.conv1.weight, state["conv1.weight"])
+    assert torch.equal(model.reader.backbone.conv1[0].weight, state["conv1.0.weight"])
 
 
 def test_the_published_recipe_with_weights_from_a_file(quick, serum, tmp_path):

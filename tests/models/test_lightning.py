@@ -18,12 +18,14 @@ from mslight.methods.swath.simulate import simulate_swath
 from mslight.methods.tma.simulate import simulate_tma
 from mslight.models.alexnet import BarcodeNet
 from mslight.models.encoder_head import EncoderHead
+from mslight.models.ensemble import Ensemble
 from mslight.models.mlp import MLP, IndependentMLP
 from mslight.models.mnet import MNet
 
 small_barcode_net = partial(BarcodeNet, "test_resnet", pretrained=False, size=16, grid=4, stage=1)
 MODELS = {
     "mlp": (MLP, [12]),
+    "ensemble": (Ensemble, [12]),
     "independent": (IndependentMLP, [12]),
     "frozen_backbone": (small_barcode_net, [3, 4, 4]),
     "trained_backbone": (partial(small_barcode_net, frozen=False), [3, 4, 4]),

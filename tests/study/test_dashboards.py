@@ -45,13 +45,15 @@ def test_wandb_logs_a_sweep_offline_without_ids_or_paths(no_key, command, quick,
     assert [field(job, "exit")[0].exit_code for job in (good, crashed)] == [0, 1]
     runs = [field(job, "run")[0] for job in (good, crashed)]
     assert runs[0].run_group == runs[1].run_group != "" and runs[0].run_id != runs[1].run_id
-    assert "model" in {item.key for item in runs[0].config.update}
+    assert "model" in {item.key for each in field(good, "config") for item in each.update}
     logged = {
         item.key or item.nested_key[0]: item.value_json
         for row in field(good, "history")
         for item in row.item
     }
-    assert {"repeat0_fold0/val_loss", "repeat0_fold2/train_loss", "roc", "confusion"} <= set(logged)
+    assert {"repeat0_fold0/held_out_loss", "repeat0_fold2/train_loss", "roc", "confusion"} <= set(
+        logged
+    )
     scores = json.loads((tmp_path / "secret/0/metrics.json").read_text())["models"]
     assert float(logged["test/network/brier"]) == pytest.approx(scores["network"]["brier"]["value"])
     files = tmp_path.glob("secret/*/logs/wandb/offline-run-*/files/**/*.*")
@@ -67,7 +69,7 @@ def test_tensorboard(quick, tmp_path):
 
     run = mslight.train(quick("logger=tensorboard", "cv=holdout", f"output={tmp_path}"))
     events = EventAccumulator(str(tmp_path / "logs")).Reload()
-    assert len(events.Scalars("repeat0_fold0/val_loss")) == 2
+    assert len(events.Scalars("repeat0_fold0/train_loss")) == 2
     brier = run.metrics["models"]["network"]["brier"]["value"]
     assert events.Scalars("test/network/brier")[0].value == pytest.approx(brier)
     assert set(events.Tags()["images"]) == {"roc", "confusion"}

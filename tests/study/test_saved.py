@@ -128,11 +128,12 @@ def test_a_model_holds_no_ids_paths_or_pickles(trained, serum):
         ('"format": 2', '"format": 99', "Upgrade mslight"),
         ('"format": 2', '"format": 1', "not a whole mslight model"),
         ('"positive"', '"other"', "not a whole mslight model"),
-        ('"case",\n  "control"', '"control",\n  "case"', "not a whole mslight model"),
+        ('"case",\n    "control"', '"control",\n    "case"', "not a whole mslight model"),
     ],
 )
 def test_a_changed_model_is_refused(trained, tmp_path, old, new, message):
     file = shutil.copytree(trained.output / "model", tmp_path / "model") / "model.json"
+    assert old in file.read_text()
     file.write_text(file.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         mslight.load_model(file.parent)

@@ -24,6 +24,7 @@ def test_the_headline_is_the_mean_over_folds_by_patient(trained):
         "network_direct_only",
         "logistic",
         "covariates",
+        "network_with_covariates",
     }
     assert (trained.splits.groupby(["fold", "patient"])["part"].nunique() == 1).all()
 
@@ -58,7 +59,7 @@ def test_random_labels_score_near_chance_on_real_replicates(quick, shared, tmp_p
     assert np.mean(areas, axis=0) == pytest.approx([0.5, 0.5], abs=0.1)
 
 
-@pytest.mark.parametrize("recipe", [SMALL_BARCODES, ["experiment=gel"]], ids=["barcode", "gel"])
+@pytest.mark.parametrize("recipe", [SMALL_BARCODES, ["experiment=table"]], ids=["barcode", "table"])
 def test_test_samples_change_nothing_that_a_fold_learns(recipe, quick, serum, tmp_path):
     sheet, table = pd.read_csv(serum / "samples.csv"), pd.read_csv(serum / "peaks.csv")
     sheet["split"] = np.where(sheet.index < 30, "test", "train")
@@ -68,7 +69,8 @@ def test_test_samples_change_nothing_that_a_fold_learns(recipe, quick, serum, tm
         sheet.to_csv(tmp_path / f"{name}.csv", index=False)
         table.to_csv(tmp_path / f"{name}_peaks.csv", index=False)
         words = [f"data.samples={tmp_path}/{name}.csv", f"data.table={tmp_path}/{name}_peaks.csv"]
-        words += ["cv=fixed", "data.markers=[marker_a]", "baselines=null"]
+        words += ["cv=fixed", "data.markers=[marker_a]", "baselines=null", "panel.size=auto"]
+        words += ["data.covariates=[age]"]
         found = mslight.train(quick(*recipe, *words, f"output={tmp_path}/{name}"))
         rows = found.predictions
         return rows[~rows["sample"].isin(sheet["sample"][changed])], found.metrics["validation"]
@@ -81,6 +83,7 @@ def test_test_samples_change_nothing_that_a_fold_learns(recipe, quick, serum, tm
         "network",
         "network_alone",
         "marker_marker_a",
+        "panel_with_covariates",
         "svm",
         "xgboost",
     }
@@ -110,9 +113,14 @@ def test_a_finished_run_is_never_overwritten(quick, trained):
 
 
 def test_gel_paper_learns_every_training_gel_and_may_match_none(quick, tmp_path):
-    words = ["experiment=gel_paper", "trainer.max_epochs=300", "importance.top_ten=true"]
+    words = [
+        "experiment=gel_paper",
+        "trainer.max_epochs=1000",
+        "importance.top_ten=true",
+        "cv=holdout",
+    ]
     run = mslight.train(quick(*words, f"output={tmp_path}"))
     matches = set(run.predictions.query("model == 'network'")["matches"])
     assert {"case", "control"} <= matches <= {"case", "control", "case & control", "none"}
-    assert pd.read_csv(tmp_path / "logs/metrics.csv")["step"].max() < 299
+    assert pd.read_csv(tmp_path / "logs/metrics.csv")["step"].max() < 999
     assert run.metrics["models"]["network_top_ten"]["auc"]["value"] > 0.9

@@ -92,7 +92,7 @@ def test_undeclared_replicates_stay_on_one_side(train, write_cohort):
 def test_one_patient_spelt_two_ways_is_refused(train, write_cohort, twin):
     logs, labels = planted(20)
     with pytest.raises(mslight.InputError, match="padding"):
-        train(*write_cohort(logs, label=labels, patient=[twin, *map(str, range(1, 20))]))
+        train(*write_cohort(logs, label=labels, patient=[twin, *map(str, range(20))][:20]))
 
 
 def test_every_spelling_of_no_label_is_left_out_and_counted(train, write_cohort):
