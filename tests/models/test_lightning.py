@@ -1,5 +1,6 @@
 """What a Lightning user tries first, on every method's DataModule and model."""
 
+import copy
 from functools import partial
 
 import pytest
@@ -19,6 +20,7 @@ from mslight.methods.tma.simulate import simulate_tma
 from mslight.models.alexnet import BarcodeNet
 from mslight.models.barcode import BarcodeEnsemble
 from mslight.models.encoder_head import EncoderHead
+from mslight.models.ensemble import Ensemble
 from mslight.models.mlp import MLP, IndependentMLP
 from mslight.models.mnet import MNet
 from mslight.models.spectrum import SpectrumNet
@@ -28,6 +30,7 @@ small_barcode_net = partial(BarcodeNet, "test_resnet", pretrained=False, size=16
 SMALL_BACKBONE = ("test_resnet", False)  # its name, and whether it is pretrained
 MODELS = {
     "mlp": (MLP, [12]),
+    "ensemble": (Ensemble, [12]),
     "independent": (IndependentMLP, [12]),
     "frozen_backbone": (small_barcode_net, [3, 4, 4]),
     "trained_backbone": (partial(small_barcode_net, frozen=False), [3, 4, 4]),
@@ -128,3 +131,15 @@ def test_each_pair_runs_with_a_plain_trainer_and_workers(method, serum, trainer,
     fitted.fit(model, datamodule=data)
     assert torch.cat(fitted.predict(model, datamodule=data)).shape == (len(data.fold.test), 2)
     assert not set(data.cohort.groups[data.fold.test]) & set(data.cohort.groups[data.fold.training])
+
+
+@pytest.mark.parametrize("finetune, layers", [(1, {"layer2"}), ("all", {"conv1", "layer2"})])
+def test_fine_tuning_moves_the_layers_that_were_asked_for(finetune, layers, trainer):
+    _, train, _ = build("finetuned")
+    sizes = {"n_classes": 2, "input_shape": [1, 16, 16], "grid": [2, 2]}
+    model = SwathEnsemble(finetune, None, *SMALL_BACKBONE, lr=0.1, **sizes)
+    before = copy.deepcopy(model.network.reader.backbone.state_dict())
+    trainer(max_epochs=1, enable_checkpointing=False).fit(model, train)
+    after = model.network.reader.backbone.state_dict()
+    moved = {key.split(".")[0] for key in before if not torch.equal(before[key], after[key])}
+    assert moved & {"conv1", "layer2"} == layers
