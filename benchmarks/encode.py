@@ -38,13 +38,18 @@ def main() -> None:
     args = parser.parse_args()
     on_cpu = args.device.type == "cpu"
     build = partial(FrozenEncoder, args.encoder, not args.untrained, None, grid=(4, 16), stage=2)
-    ours = {p: build(pooling=p, pixels=None, normalize=True, device=args.device) for p in ("global", "grid")}
+    ours = {
+        p: build(pooling=p, pixels=None, normalize=True, device=args.device)
+        for p in ("global", "grid")
+    }
     network = load_backbone(args.encoder, pretrained=False).eval()
     network.load_state_dict(ours["global"].network.state_dict())
     network.to(args.device)
     side, sizes = ours["global"].pixels, (1, 4, 16) if on_cpu else (16, 101)
     images = np.random.default_rng(0).random((16 if on_cpu else 101, side, side), np.float32)
-    readers = {f"timm, batches of {size}": partial(plain, network, size, args.device) for size in sizes}
+    readers = {
+        f"timm, batches of {size}": partial(plain, network, size, args.device) for size in sizes
+    }
     readers |= {f"mslight, {pooling}": encoder for pooling, encoder in ours.items()}
 
     seconds, vectors = dict.fromkeys(readers, np.inf), {}

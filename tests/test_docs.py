@@ -13,6 +13,7 @@ FILES = ("data.samples", "data.table", "data.peaks", "data.map")
 SMALL = {
     "table": "simulation.patients=24 simulation.peaks=40",
     "barcode": "simulation.patients=16 simulation.peaks=40 model.size=32 model.grid=4",
+    "spectra": "simulation.patients=8 +simulation.points=3000 +simulation.peaks=30",
     "gel": "simulation.patients=8 +simulation.side=200 +simulation.spots=60",
     "tma": "simulation.patients=12 simulation.slides=1 simulation.n_peaks=20",
     "swath": "simulation.patients=8 simulation.windows=2 simulation.cycles=40 data.size=64 "

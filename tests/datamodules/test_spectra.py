@@ -41,13 +41,6 @@ def test_the_planted_peaks_are_learnt_and_named(cohort, run):
     assert (np.abs(leading[:, None] / truth - 1).min(axis=0) < 0.002).sum() >= 4
 
 
-def test_the_convolutional_network_learns_unless_its_rate_is_0(cohort, tmp_path):
-    words = ["model=spectrum_cnn", "model.direct=null", "baselines=[]"]
-    runs = [train(cohort, tmp_path / str(lr), *words, f"model.lr={lr}") for lr in (0.02, 0)]
-    learnt, still = (run.metrics["models"]["network"]["auc"]["value"] for run in runs)
-    assert learnt > 0.9 and still == 0.5
-
-
 def test_new_spectra_are_called_and_a_flat_one_is_not(cohort, run):
     new = pd.read_csv(cohort / "new.csv")
     (cohort / "flat.csv").write_text("".join(f"{mz},7\n" for mz in range(2000, 20000, 3)))

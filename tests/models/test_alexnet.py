@@ -39,6 +39,16 @@ def test_a_frozen_backbone_stays_as_it_was_and_runs_once(data):
     assert torch.cat(trainer.predict(model, datamodule=data)).shape == (len(data.fold.test), 2)
 
 
+def test_as_published_the_frozen_layers_drop_out_in_training_alone():
+    def model(**options):
+        torch.manual_seed(0)
+        return BarcodeNet(pretrained=False, size=64, n_classes=2, input_shape=[3, 5, 5], **options)
+
+    x, dropping = torch.rand(1, 3, 5, 5), model(backbone_dropout=True)
+    assert not torch.equal(dropping(x), dropping(x))
+    assert torch.equal(dropping.eval()(x), model()(x))
+
+
 def test_fine_tuning_trains_every_layer(data):
     model = BarcodeNet(pretrained=False, frozen=False, size=64, optimizer="sgd", **data.shapes)
     before = model.reader.backbone.features[0].weight.clone()
