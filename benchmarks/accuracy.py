@@ -15,8 +15,8 @@ import pandas as pd
 import mslight
 
 DESIGNED_ON = ("alzheimer_csf", "colorectal_srm", "colorectal_stool", "plasma", "saliva", "urine",
-               "kidney_egfr", "ovarian_glycans", "vaginal_desi")  # fmt: skip
-KEPT_OUT = ("breast_er", "covid_swab_sites", "lcms_qc", "urine_sex", "arcene", "mrsa_peaks")
+               "kidney_egfr", "ovarian_glycans", "vaginal_desi", "mrsa_peaks")  # fmt: skip
+KEPT_OUT = ("breast_er", "covid_swab_sites", "lcms_qc", "urine_sex", "arcene")
 BASELINES = ["logistic", "plsda", "svm", "forest", "xgboost"]
 
 

@@ -17,6 +17,7 @@ class Estimator:
     """Estimators are dataclasses that `fit` leaves as they were, so folds share no state."""
 
     target = "classification"  # a baseline runs for this kind alone
+    prior = 1.0  # its say in a stack, before held-out patients have theirs
     balanced = True  # whether its probabilities assume that the classes are equally common
 
     def fit(self, data: CohortDataModule, seed: int) -> Self:

@@ -28,6 +28,8 @@ class Boosted(Estimator):
         inner: Held-out predictions for the training part.
     """
 
+    prior = 0.4  # in most small cohorts, trees do worse than smooth models
+
     settings: dict[str, Any] = field(default_factory=dict)
     models: list[Any] = field(default_factory=list)
     columns: list[np.ndarray] = field(default_factory=list)

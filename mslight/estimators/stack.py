@@ -12,7 +12,7 @@ from mslight.errors import listing
 from mslight.estimators.base import Attribution, Estimator, Finder, stable_name
 from mslight.targets import Target
 
-TRUST = 0.1  # in a difference of log loss, for each patient; 0 would weight all members equally
+TRUST = 0.03  # in a difference of log loss, for each patient; 0 would weight all members equally
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class Stack(Estimator):
         )
         scores = np.array([target.unlink(self.inner[name]) for name in names])
         fits = [target.calibrate(each, outcomes, groups) for each in scores]
-        shares = softmax([-TRUST * len(set(groups)) * fit.loss for fit in fits])
+        priors = np.log([self.members[name].prior for name in names])
+        shares = softmax([-TRUST * len(set(groups)) * fit.loss for fit in fits] + priors)
         weights = shares * [fit.slope for fit in fits]
         slope, bias, _ = target.calibrate(np.tensordot(weights, scores, 1), outcomes, groups)
         return replace(

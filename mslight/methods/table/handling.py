@@ -34,6 +34,7 @@ def choose_handling(
     given = {key: getattr(settings, key) for key in _TRIED}
     best = Handling(**{key: value for key, value in given.items() if value != "auto"})
     open_keys = [key for key, value in given.items() if value == "auto"]
+    open_keys = [key for key in open_keys if gaps.any() or key == "batch_correction"]
     if not open_keys or settings.inputs == "measured" or (cohort.labels[rows] < 0).any():
         return best
     some = np.random.default_rng(0).permutation(len(rows))[:MOST_ROWS]
