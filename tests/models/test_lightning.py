@@ -1,5 +1,6 @@
 """What a Lightning user tries first, on every method's DataModule and model."""
 
+import copy
 from functools import partial
 
 import pytest
@@ -17,18 +18,26 @@ from mslight.datamodules.tma import TMADataModule
 from mslight.methods.swath.simulate import simulate_swath
 from mslight.methods.tma.simulate import simulate_tma
 from mslight.models.alexnet import BarcodeNet
+from mslight.models.barcode import BarcodeEnsemble
 from mslight.models.encoder_head import EncoderHead
 from mslight.models.ensemble import Ensemble
 from mslight.models.mlp import MLP, IndependentMLP
 from mslight.models.mnet import MNet
+from mslight.models.spectrum import SpectrumNet
+from mslight.models.swath import SwathEnsemble
 
 small_barcode_net = partial(BarcodeNet, "test_resnet", pretrained=False, size=16, grid=4, stage=1)
+SMALL_BACKBONE = ("test_resnet", False)  # its name, and whether it is pretrained
 MODELS = {
     "mlp": (MLP, [12]),
     "ensemble": (Ensemble, [12]),
     "independent": (IndependentMLP, [12]),
     "frozen_backbone": (small_barcode_net, [3, 4, 4]),
     "trained_backbone": (partial(small_barcode_net, frozen=False), [3, 4, 4]),
+    "barcode_ensemble": (partial(BarcodeEnsemble, *SMALL_BACKBONE, size=8, grid=2), [3, 4, 4]),
+    "swath_ensemble": (partial(SwathEnsemble, run_shape=[2, 3], most_features=9), [12]),
+    "finetuned": (partial(SwathEnsemble, 1, None, *SMALL_BACKBONE, grid=[2, 2]), [1, 16, 16]),
+    "spectrum": (SpectrumNet, [40]),
     "encoder_head": (EncoderHead, [2, 6]),
     "mnet": (partial(MNet, bottleneck=2), [3, 4, 4]),
 }
@@ -73,7 +82,7 @@ def test_a_checkpoint_loads_as_the_model_that_was_trained(name, trainer, tmp_pat
     fitted.fit(model, train, val)
     loaded = type(model).load_from_checkpoint(callbacks[0].best_model_path, weights_only=True)
     assert torch.equal(*(torch.cat(trainer().predict(each, val)) for each in (model, loaded)))
-    assert monitor.lrs["lr-SGD"] == [0.1, 0.05]
+    assert next(iter(monitor.lrs.values())) == [0.1, 0.05]
 
 
 @every_model
@@ -122,3 +131,15 @@ def test_each_pair_runs_with_a_plain_trainer_and_workers(method, serum, trainer,
     fitted.fit(model, datamodule=data)
     assert torch.cat(fitted.predict(model, datamodule=data)).shape == (len(data.fold.test), 2)
     assert not set(data.cohort.groups[data.fold.test]) & set(data.cohort.groups[data.fold.training])
+
+
+@pytest.mark.parametrize("finetune, layers", [(1, {"layer2"}), ("all", {"conv1", "layer2"})])
+def test_fine_tuning_moves_the_layers_that_were_asked_for(finetune, layers, trainer):
+    _, train, _ = build("finetuned")
+    sizes = {"n_classes": 2, "input_shape": [1, 16, 16], "grid": [2, 2]}
+    model = SwathEnsemble(finetune, None, *SMALL_BACKBONE, lr=0.1, **sizes)
+    before = copy.deepcopy(model.network.reader.backbone.state_dict())
+    trainer(max_epochs=1, enable_checkpointing=False).fit(model, train)
+    after = model.network.reader.backbone.state_dict()
+    moved = {key.split(".")[0] for key in before if not torch.equal(before[key], after[key])}
+    assert moved & {"conv1", "layer2"} == layers
