@@ -16,6 +16,7 @@ from scipy.stats import rankdata
 DIRECTIONS = 8  # of greater variance, that are tried
 SHRINKAGE = 0.1  # of covariances, towards their mean variance
 FOLDS = 4
+HEAD_START = 0.05  # AUC
 CEILING = 2.5  # standard deviations between the other classes' sections
 CONTRARY = -2.0  # t of the mean spectrum, below which what stands out is the healthy tissue
 
@@ -52,10 +53,9 @@ class Marker:
 
 def find_marker(bags: list[Bag], inside: np.ndarray, attends: bool) -> Marker:
     """For the bags `inside` a class. The kind of marker is chosen on bags that it has not seen."""
-    kinds = [
-        (_shift, False),
-        *([(_spread, False), (_spread, True)] if attends else [(_shift, True)]),
-    ]
+    kinds = [(_spread if attends else _shift, True), (_shift, False)]
+    if attends:
+        kinds.append((_spread, False))
     number = np.zeros(len(bags), int)
     for side in (inside, ~inside):  # in runs, since a patient's rows are mostly neighbours
         number[side] = np.arange(side.sum()) * FOLDS // side.sum()
@@ -65,7 +65,8 @@ def find_marker(bags: list[Bag], inside: np.ndarray, attends: bool) -> Marker:
         for kind, row in zip(kinds, scores, strict=True):
             marker = _fit([bags[n] for n in seen], inside[seen], *kind, attends)
             row[held] = _pooled([bags[n] for n in held], marker, attends) - marker.middle
-    best = _clearest(scores.T, inside)
+    # The first kind leaves the least of a patient in the map, so another must be clearly better.
+    best = int((_aucs(scores.T, inside) + HEAD_START * (np.arange(len(kinds)) == 0)).argmax())
     marker, held_out = _fit(bags, inside, *kinds[best], attends), scores[best]
     # The log-odds of two normal distributions, with the gap less its standard error.
     gap = held_out[inside].mean() - held_out[~inside].mean()
@@ -85,7 +86,7 @@ def _fit(
     usual = medians[~inside] @ directions
     ceilings = usual.mean(0) + CEILING * usual.std(0)
     pooled = _pooled(bags, Marker(directions, centred, ceilings), attends)
-    best = _clearest(pooled, inside)
+    best = np.lexsort((_t(pooled, inside), _aucs(pooled, inside)))[-1]
     middle = (np.median(pooled[inside, best]) + np.median(pooled[~inside, best])) / 2
     return Marker(directions[:, best], centred, ceilings[best], middle=float(middle))
 
@@ -122,10 +123,9 @@ def _pooled(bags: list[Bag], marker: Marker, attends: bool) -> np.ndarray:
     return np.array(found)
 
 
-def _clearest(values: np.ndarray, inside: np.ndarray) -> int:
-    """The column that parts the bags best. By ranks first, since lesions differ much in size."""
-    ranked = rankdata(values, axis=0)[inside].mean(0)
-    return int(np.lexsort((_t(values, inside), ranked))[-1])
+def _aucs(values: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Of each column. Lesions differ much in size, so ranks say more than a t."""
+    return (rankdata(values, axis=0)[inside].mean(0) - (inside.sum() + 1) / 2) / (~inside).sum()
 
 
 def _t(values: np.ndarray, inside: np.ndarray) -> np.ndarray:

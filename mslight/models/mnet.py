@@ -110,7 +110,7 @@ class LightMNet(Classifier):
             return
         network = self.network
         if self.scaled:
-            network.mix_scale.copy_(self._mix_scales()[:, None, None])
+            network.log_mix_scale.copy_(self._mix_scales().log()[:, None, None])
         found, labels, variances = [], [], []
         for batch in self.training_batches():
             _, images, weights = centred(batch["x"].float())
@@ -126,7 +126,7 @@ class LightMNet(Classifier):
             # A kind of response that is at chance in all the peaks would only be learnt by heart.
             beyond_chance = ((t**2).mean(1, keepdim=True) - 1).clamp(min=0.05)
             scales = t / t.max().clamp(min=1) * beyond_chance / beyond_chance.max().clamp(min=1)
-            network.scale.copy_(scales.flatten())
+            network.log_scale.copy_(scales.flatten().clamp(min=1e-3).log())
 
     def _mix_scales(self) -> Tensor:
         """(peak,) near 1 where its correlations with other peaks within a core part the classes."""

@@ -26,8 +26,9 @@ class TextureNetwork(nn.Module):
             self.own[0].abs_()
             self.wide.abs_()
         self.mix = nn.Parameter(0.1 * torch.randn(mixes, peaks, 1, 1))
-        self.mix_scale = nn.Parameter(torch.ones(peaks, 1, 1))
-        self.scale = nn.Parameter(torch.ones(self.alone))
+        # As logs, so that a peak that starts near 0 is not learnt by heart in a few steps.
+        self.log_mix_scale = nn.Parameter(torch.zeros(peaks, 1, 1))
+        self.log_scale = nn.Parameter(torch.zeros(self.alone))
         self.register_buffer("mean", torch.zeros(self.alone + mixes))
         self.register_buffer("spread", torch.ones(self.alone + mixes))
         self.dense = nn.Linear(self.alone + mixes, outputs)
@@ -41,7 +42,7 @@ class TextureNetwork(nn.Module):
             _mean(each, weights).unflatten(1, (-1, len(self.own))).mT.flatten(1)
             for each in (own, own.abs())
         ]
-        mixed = functional.conv2d(images, _unit(self.mix) * self.mix_scale)
+        mixed = functional.conv2d(images, _unit(self.mix) * self.log_mix_scale.exp())
         return torch.cat([levels, *single, _mean(_filtered(mixed, self.wide).abs(), weights)], 1)
 
     def forward(self, cores: Tensor) -> Tensor:
@@ -49,7 +50,7 @@ class TextureNetwork(nn.Module):
         single, mixed = z[:, : self.alone].clamp(-5, 5), z[:, self.alone :]
         if self.training:
             single = single + self.noise * torch.randn_like(single)
-        return self.dense(torch.cat([single * self.scale, GAIN * mixed], 1))
+        return self.dense(torch.cat([single * self.log_scale.exp(), GAIN * mixed], 1))
 
 
 def centred(cores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
