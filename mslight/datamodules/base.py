@@ -166,7 +166,10 @@ class CohortDataModule(LightningDataModule):
     def loader(self, rows: np.ndarray, shuffle: bool = False) -> DataLoader:
         workers = self.settings.num_workers
         return DataLoader(
-            self.dataset(rows), batch_size=self.settings.batch_size, shuffle=shuffle, num_workers=workers
+            self.dataset(rows),
+            batch_size=self.settings.batch_size,
+            shuffle=shuffle,
+            num_workers=workers,
         )
 
     def train_dataloader(self) -> DataLoader:

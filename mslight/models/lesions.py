@@ -18,7 +18,7 @@ SHRINKAGE = 0.1  # of covariances, towards their mean variance
 FOLDS = 4
 HEAD_START = 0.05  # AUC
 CEILING = 2.5  # standard deviations between the other classes' sections
-CONTRARY = -2.0  # t of the mean spectrum, below which what stands out is the healthy tissue
+CLEAR_T = 3.0
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,14 @@ def _spread(bags: list[Bag], inside: np.ndarray, centred: bool) -> np.ndarray:
     """(peak, direction): those in which the class's sections vary more than the others."""
     top = eigh(_covariance(bags, inside), _covariance(bags, ~inside))[1][:, -DIRECTIONS:]
     both = np.c_[top, -top]
-    return both[:, _t(np.array([bag.mean for bag in bags]) @ both, inside) > CONTRARY]
+    # Where a lesion fills most of its sections, what stands out of them is the healthy rest. Their
+    # mean spectrum then lies far the other way.
+    means = np.array([bag.mean for bag in bags]) @ both
+    reach = np.median(
+        [np.quantile(bags[n].patches @ both, 0.97, 0) for n in np.flatnonzero(inside)], 0
+    )
+    gap = means[inside].mean(0) - means[~inside].mean(0)
+    return both[:, (_t(means, inside) > -CLEAR_T) | (gap > -reach / 2)]
 
 
 def _shift(bags: list[Bag], inside: np.ndarray, centred: bool) -> np.ndarray:

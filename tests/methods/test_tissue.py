@@ -69,7 +69,7 @@ def image(path):
 
 def spectra(folder):
     mz = pd.read_csv(folder / "peaks.csv")["mz"].to_numpy()
-    return mz, mslight.read_slide(folder / "slide.imzML", mz, normalize=None).cube
+    return mz, mslight.read_slide(folder / "slide.imzML", mz, 0.4, None).cube
 
 
 def rewrite(path, mz, cube, mask=None, size=50, origin=(1, 1)):

@@ -76,7 +76,7 @@ def file_name(sample: str, taken: set[str]) -> str:
 
 def write_maps(folder: Path, maps: Iterable[PixelMap], target: Classes) -> list[Picture]:
     """Write `FILES`, one map at a time, and give the first pictures."""
-    shown, shares, taken = list[Picture](), [], set[str]()
+    shown, shares, taken = list[Picture](), list[pd.DataFrame](), set[str]()
     with (
         atomic(folder / "pixels.csv.gz") as partial,
         gzip.open(partial, "wt", compresslevel=3, encoding="utf-8", newline="") as stream,

@@ -121,8 +121,9 @@ class Scan:
     def of(cls, path: Path, slide: dict[str, np.ndarray], **more: Any) -> Self:
         """From what `cached_slide` gives."""
         same = ("tissue", "measured", "drift", "origin", "pixel_size")
-        found = {"polarity": str(slide["polarity"]), "silent": ~slide["cube"].any((0, 1))}
-        return cls(path, **{name: slide[name] for name in same} | found | more)
+        found: dict[str, Any] = {name: slide[name] for name in same}
+        found |= {"polarity": str(slide["polarity"]), "silent": ~slide["cube"].any((0, 1))}
+        return cls(path, **found | more)
 
 
 def slide_files(sheet: Sheet) -> np.ndarray:

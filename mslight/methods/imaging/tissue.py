@@ -7,6 +7,7 @@ from skimage.filters import threshold_otsu
 
 SAMPLED_PIXELS = 20_000
 FEWEST_TO_COMPARE = 20  # pixels
+MANY_IONS = 0.4  # share of the peaks
 MIN_PIXELS = 5  # in a core
 
 
@@ -41,7 +42,7 @@ def is_on_matrix(cube: np.ndarray, found: np.ndarray, rest: np.ndarray) -> bool:
     """Whether the pixels `found` are tissue, and the `rest` matrix.
 
     If only tissue was measured, what stands out from the rim is a lesion or a hole instead. Tissue
-    differs from matrix in many ions, or has some that matrix lacks.
+    differs twofold from matrix in many more ions.
     """
     if min(found.sum(), rest.sum()) < FEWEST_TO_COMPARE:
         return False
@@ -50,7 +51,7 @@ def is_on_matrix(cube: np.ndarray, found: np.ndarray, rest: np.ndarray) -> bool:
     fold = (inside + floor) / (outside + floor)
     higher, lower = (fold > 2).mean(), (fold < 1 / 2).mean()
     hole = lower > higher and found.sum() < rest.sum() / 2
-    return bool(not hole and (higher + lower > 0.4 or (fold > 8).mean() >= 0.1))
+    return bool(not hole and higher + lower > MANY_IONS)
 
 
 def _sample(cube: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -152,7 +152,8 @@ class Sections(Measurements):
 
 
 def measure_sections(sheet: Sheet, settings: TissueSettings, context: Context) -> Sections:
-    needed, files, saved, notes = context.needed(sheet), study.slide_files(sheet), context.axes, []
+    needed, files = context.needed(sheet), study.slide_files(sheet)
+    saved, notes = context.axes, list[str]()
     slides = list(dict.fromkeys(study.slide_files(needed)))
     for path in slides:
         find_ibd(path)

@@ -55,7 +55,7 @@ def regions_of(sheet: Sheet, position: int, mask_classes: Mapping[str, str]) -> 
 
 def split_into_regions(sheet: Sheet, mask_classes: Mapping[str, str], outside: str | None) -> Sheet:
     """A region without a class takes its section's label. A section without regions is one."""
-    positions, names, labels = [], [], []
+    positions, names, labels = [], list[str](), list[str]()
     for position, own in enumerate(sheet.text("label")):
         regions = regions_of(sheet, position, mask_classes)
         parts = {region.name: region.label or own for region in regions} or {"": own}

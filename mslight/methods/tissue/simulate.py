@@ -72,7 +72,7 @@ def simulate_tissue(
                 folder,
                 name,
             )
-            row = {"sample": name, "patient": name, "file": file}
+            row: dict[str, Any] = {"sample": name, "patient": name, "file": file}
             row |= {"x": place * side + side // 2, "y": side // 2} if per_slide > 1 else {}
             label = "tumour" if case[person] else "normal"
             rows.append(row | ({"regions": f"{name}.geojson"} if regions else {"label": label}))
