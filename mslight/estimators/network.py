@@ -50,8 +50,8 @@ class Network(Estimator):
         start_from(model, self.start)
         curves = self.training.fit(model, data.but(), validates=len(data.fold.val) > 0)
         some = data.fold.training[:: 1 + len(data.fold.training) // MOST_FOR_ORIGIN]
-        origin = sum(data.prepared.inputs(part).sum(0) for part in chunks(some)) / len(some)
-        return replace(self, model=model.float().eval(), curves=curves, origin=np.array(origin))
+        origin = data.prepared.origin(some)
+        return replace(self, model=model.float().eval(), curves=curves, origin=origin)
 
     @property
     def balanced(self) -> bool:  # type: ignore[override]

@@ -17,7 +17,7 @@ from mslight.figure import Picture
 from mslight.io.sheet import Sheet
 from mslight.methods.pictures import feature_strips, sample_map
 from mslight.targets import Classes, Kind, Target
-from mslight.transforms.scaling import Scaling
+from mslight.transforms.scaling import Scaling, chunks
 
 View = Callable[[np.ndarray], np.ndarray]  # from rows to a matrix (row, column)
 
@@ -103,6 +103,10 @@ class Prepared:
     def inputs(self, rows: np.ndarray) -> np.ndarray:
         """What the network sees, float32 (row, ...). It may read from the cache."""
         return self.values[rows]
+
+    def origin(self, rows: np.ndarray) -> np.ndarray:
+        """The input that attributions start from, given some training rows. A model keeps it."""
+        return np.array(sum(self.inputs(part).sum(0) for part in chunks(rows)) / len(rows))
 
     def views(self) -> dict[str, View]:
         """What classical estimators may see, by the name in their config."""

@@ -9,6 +9,7 @@ import pandas as pd
 from mslight.datamodules.base import CohortDataModule
 from mslight.estimators.base import Estimator
 from mslight.evaluate.results import Results
+from mslight.targets import Classes
 
 
 def locate(model: Estimator, data: CohortDataModule) -> dict[str, Any]:
@@ -28,6 +29,8 @@ def write_maps(
     A sample that several folds tested is shown as the first of them saw it.
     """
     first = {name: found for fold in reversed(located) for name, found in fold.items()}
+    if not isinstance(data.cohort.target, Classes):
+        return []
     calls = calls.drop_duplicates("sample")
     maps = data.presentation.export_maps(folder, calls, first, data.cohort.target)
     if results is None:
