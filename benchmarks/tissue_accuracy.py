@@ -35,7 +35,8 @@ QUICK = ["baselines=[logistic,pixel_logistic]"]
 
 
 def train(words: list[str]) -> dict[str, float]:
-    """In a process of its own. Memory is the peak of the largest process."""
+    """In one process of its own, without workers, so that all its time and memory count."""
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"
     start = time.perf_counter()
     command = [sys.executable, "-c", "from mslight.commands.train import main; main()", *words]
     _, status, used = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)

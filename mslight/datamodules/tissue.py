@@ -1,15 +1,12 @@
 """Whole tissue sections."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from mslight.datamodules.base import CohortDataModule, Samples
+from mslight.datamodules.base import CohortDataModule
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
 from mslight.methods.tissue.measure import Sections, TissueAxes, TissueSettings, measure_sections
-from mslight.methods.tissue.preprocess import PreparedSections, TissuePreprocessing
+from mslight.methods.tissue.preprocess import TissuePreprocessing
 from mslight.methods.tissue.presentation import TissuePresentation
 from mslight.methods.tissue.section_sheet import named_sections, split_into_regions
 
@@ -24,11 +21,12 @@ class TissueDataModule(CohortDataModule):
     Axes = TissueAxes
     Preprocessing = TissuePreprocessing
     Presentation = TissuePresentation
-    prepared: PreparedSections
 
     def list_samples(self, sheet: Sheet, context: Context) -> Sheet:
         sheet, settings = named_sections(sheet), self.settings
-        if not sheet.has("regions") or (context.axes and not context.axes.by_region):
+        if not sheet.has("regions") or (
+            context.purpose == "predict" and not context.axes.by_region
+        ):
             return sheet
         return split_into_regions(sheet, settings.mask_classes or {}, settings.outside)
 
@@ -38,7 +36,3 @@ class TissueDataModule(CohortDataModule):
     @property
     def shapes(self) -> dict[str, Any]:
         return super().shapes | {"by_region": self.cohort.measured.axes.by_region}
-
-    def dataset(self, rows: np.ndarray) -> Samples:
-        """Each batch is padded only as far as its own largest image."""
-        return replace(super().dataset(rows), prepared=replace(self.prepared, canvas=(1, 1)))

@@ -9,9 +9,11 @@ from torch import Tensor
 from mslight.models.base import Batch, Classifier
 from mslight.models.lesions import Bag, find_marker
 from mslight.networks.attention import PatchNetwork, medians, smoothed, tissue_of
+from mslight.targets import TARGETS
 
 MOST_PATCHES = 60_000  # of all training sections, that markers are found on
 LEAST_GAIN = 0.05
+TO_VALUES = 0.25  # from the log-odds of lying above the mean to standard deviations
 
 
 class AttentionNet(Classifier):
@@ -73,13 +75,13 @@ class AttentionNet(Classifier):
 
     @torch.no_grad()
     def on_train_start(self) -> None:
-        if not self.markers or self.n_classes == 1 or self.trainer.global_step:
+        if not self.markers or self.trainer.global_step:
             return
         (bags, labels), network = self._bags(), self.network
         network.dense.weight.zero_()
-        for k in np.unique(labels):
-            marker = find_marker(bags, labels == k, attends=not self.by_region)
-            gain = max(marker.gain, LEAST_GAIN)
+        for k, inside in self._sides(labels).items():
+            marker = find_marker(bags, inside, attends=not self.by_region)
+            gain = max(marker.gain * (1 if self.n_classes > 1 else TO_VALUES), LEAST_GAIN)
             size = float(np.linalg.norm(marker.direction)) or 1.0
             network.mix.weight[k] = torch.tensor(marker.direction / size)
             network.dense.weight[k, k], network.dense.bias[k] = gain * size, -gain * marker.middle
@@ -87,6 +89,13 @@ class AttentionNet(Classifier):
             network.ceiling[k] = float(marker.ceiling / size)
         # The context sees patches as the clearest marker does.
         network.centred[self.n_classes :] = network.centred[network.log_sharpness.argmin()]
+
+    def _sides(self, labels: np.ndarray) -> dict[int, np.ndarray]:
+        """For each output, the rows in which it should be high."""
+        if self.n_classes > 1:
+            return {k: labels == k for k in np.unique(labels)}
+        high = TARGETS[self.target].linear(labels)[:, 0] > 0
+        return {0: high} if 0 < high.sum() < len(high) else {}
 
     def _bags(self) -> tuple[list[Bag], np.ndarray]:
         loader: Any = self.trainer.train_dataloader

@@ -19,6 +19,7 @@ FOLDS = 4
 HEAD_START = 0.05  # AUC
 CEILING = 2.5  # standard deviations between the other classes' sections
 CLEAR_T = 3.0
+TAIL = 0.01  # share of a section's patches
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,9 @@ def find_marker(bags: list[Bag], inside: np.ndarray, attends: bool) -> Marker:
     # The first kind leaves the least of a patient in the map, so another must be clearly better.
     best = int((_aucs(scores.T, inside) + HEAD_START * (np.arange(len(kinds)) == 0)).argmax())
     marker, held_out = _fit(bags, inside, *kinds[best], attends), scores[best]
-    # The log-odds of two normal distributions, with the gap less its standard error.
+    # The log-odds of two normal distributions, with the gap shrunk to 0 where it may be chance.
     gap = held_out[inside].mean() - held_out[~inside].mean()
-    gap *= 1 - 1 / max(float(_t(held_out, inside)), 1)
+    gap *= 1 - 4 / max(float(_t(held_out, inside)), 2) ** 2
     variance = (held_out[inside].var() + held_out[~inside].var()) / 2
     gain = gap / (variance + gap**2 / 8 + 1e-6)
     return replace(marker, gain=gain)
@@ -94,15 +95,17 @@ def _fit(
 def _spread(bags: list[Bag], inside: np.ndarray, centred: bool) -> np.ndarray:
     """(peak, direction): those in which the class's sections vary more than the others."""
     top = eigh(_covariance(bags, inside), _covariance(bags, ~inside))[1][:, -DIRECTIONS:]
-    both = np.c_[top, -top]
+    tails = [
+        np.quantile(bags[n].patches @ top, [TAIL, 1 - TAIL], 0) for n in np.flatnonzero(inside)
+    ]
+    low, high = np.mean(tails, axis=0)
+    outward = top * np.where(high > -low, 1, -1)
     # Where a lesion fills most of its sections, what stands out of them is the healthy rest. Their
     # mean spectrum then lies far the other way.
-    means = np.array([bag.mean for bag in bags]) @ both
-    reach = np.median(
-        [np.quantile(bags[n].patches @ both, 0.97, 0) for n in np.flatnonzero(inside)], 0
-    )
+    means = np.array([bag.mean for bag in bags]) @ outward
     gap = means[inside].mean(0) - means[~inside].mean(0)
-    return both[:, (_t(means, inside) > -CLEAR_T) | (gap > -reach / 2)]
+    inverted = (_t(means, inside) < -CLEAR_T) & (gap < -np.maximum(high, -low) / 2)
+    return np.where(inverted, -outward, outward)
 
 
 def _shift(bags: list[Bag], inside: np.ndarray, centred: bool) -> np.ndarray:

@@ -9,7 +9,7 @@ from torch.nn import functional
 from mslight.models.base import Classifier
 from mslight.networks.mnet import MNetwork
 from mslight.networks.textures import TextureNetwork, centred
-from mslight.targets import effect_sizes
+from mslight.targets import TARGETS
 
 MOST_PAIRS = 50_000  # of peaks, whose correlations are looked at
 
@@ -122,7 +122,9 @@ class LightMNet(Classifier):
         network.spread.copy_(responses.std(0) + 1e-3)
         network.spread[network.alone :] = torch.cat(variances).mean().sqrt() + 1e-3
         if self.scaled:
-            t = _t(responses[:, : network.alone], torch.cat(labels)).view(-1, self.input_shape[0])
+            t = self._t(responses[:, : network.alone], torch.cat(labels)).view(
+                -1, self.input_shape[0]
+            )
             # A kind of response that is at chance in all the peaks would only be learnt by heart.
             beyond_chance = ((t**2).mean(1, keepdim=True) - 1).clamp(min=0.05)
             scales = t / t.max().clamp(min=1) * beyond_chance / beyond_chance.max().clamp(min=1)
@@ -136,10 +138,16 @@ class LightMNet(Classifier):
             images = functional.normalize(centred(batch["x"].float())[1].flatten(2), dim=2)
             found.append((images @ images[:, partners].mT).flatten(1))
             labels.append(batch["label"])
-        t = _t(torch.cat(found), torch.cat(labels)).view(peaks, -1)
+        t = self._t(torch.cat(found), torch.cat(labels)).view(peaks, -1)
         # At chance, t squared averages 1, or a little more since a patient's cores are alike.
         excess = ((t**2).mean(1) - 1.2 - 4 * (2 / t.shape[1]) ** 0.5).clamp(min=0)
         return (excess / (excess + 1)).clamp(min=0.01)
+
+    def _t(self, values: Tensor, labels: Tensor) -> Tensor:
+        """Each column's effect size, in standard errors."""
+        z = (values - values.mean(0)) / (values.std(0) + 1e-3)
+        effects = TARGETS[self.target].effect_sizes(z.cpu().numpy(), labels.cpu().numpy())
+        return values.new_tensor(effects) * len(values) ** 0.5
 
     def describe(self) -> str:
         start = ", whose scales started from their effect sizes" if self.scaled else ""
@@ -147,13 +155,6 @@ class LightMNet(Classifier):
             "a light mNet (a dense layer on each peak's level, its responses to shared 3 x 3 "
             f"filters and those of mixes of peaks{start})"
         )
-
-
-def _t(values: Tensor, labels: Tensor) -> Tensor:
-    """Each column's effect size, in standard errors."""
-    z = (values - values.mean(0)) / (values.std(0) + 1e-3)
-    effects = effect_sizes(z.cpu().numpy(), labels.cpu().numpy())
-    return torch.as_tensor(effects, device=values.device) * len(values) ** 0.5
 
 
 def turned(images: Tensor, rotate: bool, flip: bool) -> Tensor:

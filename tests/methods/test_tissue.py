@@ -20,6 +20,7 @@ from mslight.methods.base import Context
 from mslight.methods.imaging.simulate import write_slide
 from mslight.methods.tissue.simulate import LESION, simulate_tissue
 from mslight.models.attention import AttentionNet
+from mslight.models.lesions import Bag, find_marker
 
 SMALL = {"pixels": 300, "n_peaks": 24, "effect": 0.7}
 QUICK = ["experiment=tissue", "cv=holdout", "trainer.max_epochs=2", "baselines=[logistic]"]
@@ -277,3 +278,14 @@ def test_padding_changes_no_call(by_region):
     images[:, 0, :, -1] = 0
     padded = torch.nn.functional.pad(images, (0, 0, 0, 9, 0, 3))
     assert torch.allclose(model(images), model(padded), atol=1e-6)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.7])
+def test_a_marker_points_at_the_lesion_whether_that_is_the_lesser_part_or_the_greater(share):
+    for seed in range(8):
+        rng, sick = np.random.default_rng(seed), np.arange(24) % 2 == 0
+        sections = rng.normal(size=(24, 200, 12)) + rng.normal(size=(24, 1, 12))
+        sections[sick, : round(200 * share), :4] += 3
+        bags = [Bag.of(np.median(each, axis=0), each) for each in sections]
+        direction = find_marker(bags, sick, attends=True).direction
+        assert direction[:4].sum() / 2 / np.linalg.norm(direction) > 0.8

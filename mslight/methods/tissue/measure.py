@@ -1,6 +1,6 @@
 """From imzML slides and their sheet to sections, each a grid of patches."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -178,6 +178,8 @@ def measure_sections(sheet: Sheet, settings: TissueSettings, context: Context) -
     area = max(s.tissue.size / finer.get(s.scan.path, 1) ** 2 for s in found.values())
     quick = int(np.ceil(np.sqrt(area / min(MOST_PATCHES, MOST_VALUES / len(peaks.mz)))))
     axes = saved or TissueAxes(peaks, polarity, size, settings.patch or quick, sheet.has(REGION))
+    if context.purpose != "predict":  # a pretrained model's axes know nothing of the labels
+        axes = replace(axes, by_region=sheet.has(REGION))
     for section in track(found.values(), "Cutting out sections"):
         section.side = axes.patch * finer.get(section.scan.path, 1)
         section.cached = _cached_patches(section, peaks, settings)

@@ -45,9 +45,7 @@ class TissuePreprocessing(Preprocessing):
 
     def __call__(self, measured: Sections) -> "PreparedSections":
         values = self.scaling(_logs(measured.table, self.floor))
-        sizes = [mask[bounding_box(mask)].shape for mask in measured.masks]
-        canvas = tuple(np.max(sizes, axis=0))
-        return PreparedSections(values=values, measured=measured, fitted=self, canvas=canvas)
+        return PreparedSections(values=values, measured=measured, fitted=self)
 
     def standardise(self, spectra: np.ndarray) -> np.ndarray:
         return self.patch_scaling(_logs(spectra, self.floor))
@@ -68,7 +66,7 @@ def _distance(logs: np.ndarray, scaling: Scaling) -> np.ndarray:
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedSections(Prepared):
-    """Inputs are images of patches (row, y, x, peak + 1), padded with 0 to `canvas` at least.
+    """Inputs are images of patches (row, y, x, peak + 1), padded with 0 to the largest.
 
     The last layer is 1 on the row's tissue. The first line holds only its section's median.
     """
@@ -77,7 +75,6 @@ class PreparedSections(Prepared):
 
     measured: Sections
     fitted: TissuePreprocessing
-    canvas: tuple[int, ...]
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
         return self.images([(self.measured.section(row), self.measured.masks[row]) for row in rows])
@@ -85,7 +82,7 @@ class PreparedSections(Prepared):
     def images(self, areas: list[tuple[Section, np.ndarray]]) -> np.ndarray:
         """The inputs for some masks of patches, each cut to its bounding box."""
         masks = [mask[bounding_box(mask)] for _, mask in areas]
-        height, width = np.max([self.canvas, *(mask.shape for mask in masks)], axis=0)
+        height, width = np.max([mask.shape for mask in masks], axis=0)
         images = np.zeros((len(areas), 1 + height, width, len(self.fitted.floor) + 1), np.float32)
         for image, (section, mask), cut in zip(images, areas, masks, strict=True):
             y, x = np.nonzero(cut)
@@ -93,6 +90,10 @@ class PreparedSections(Prepared):
             image[1 + y, x, :-1] = self.fitted.standardise(section.patches()[mask])
             image[1 + y, x, -1] = 1
         return images
+
+    def origin(self, rows: np.ndarray) -> np.ndarray:
+        """The mean spectrum everywhere. From a half, the last layer stays true all the way."""
+        return np.r_[np.zeros(len(self.fitted.floor)), 0.5].reshape(1, 1, -1).astype(np.float32)
 
     def patches(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Each row's standardised spectra (patch, peak), in turn."""

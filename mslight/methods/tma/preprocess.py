@@ -76,6 +76,10 @@ class PreparedCores(Prepared):
             cubes.append(cube)
         return np.stack(cubes)
 
+    def origin(self, rows: np.ndarray) -> np.ndarray:
+        """No difference from the mean pixel, so that a core keeps its outline all the way."""
+        return np.zeros((len(self.fitted.floor), 1, 1), np.float32)
+
     def pixels(self, rows: np.ndarray) -> Any:
         """Each core's standardised spectra (pixel, peak), in turn."""
         return (
