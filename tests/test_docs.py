@@ -27,14 +27,16 @@ def settings(words):
 
 def shrunk(name, words):
     given = settings(words)
+    if any(Path(given.get(key, "absent")).exists() for key in FILES):  # an earlier command's
+        return words + (SHORT.split() if name == "mslight-train" else [])
     kept = [word for word in words if word.partition("=")[0] not in FILES]
-    if name in ("mslight-train", "mslight-prepare"):
-        extra = f"demo=true {SMALL[given['experiment']]} {SHORT}" + " cv.folds=2" * (
+    if name in ("mslight-train", "mslight-prepare", "mslight-pretrain"):
+        extra = f"demo=true {SMALL.get(given['experiment'], '')} {SHORT}" + " cv.folds=2" * (
             "cv" not in given
         )
         kept = [re.sub(r"(n_trials|count)=\d+", r"\1=1", word) for word in kept]
         return kept + [word for word in extra.split() if word.partition("=")[0] not in given]
-    if name == "mslight-predict" and not Path(given["data.samples"]).exists():
+    if name == "mslight-predict":
         data = yaml.safe_load(Path(given["model"], "../config.yaml").read_text())["data"]
         return kept + [f"data.{k}={data[k]}" for k in ("samples", "table", "map") if data.get(k)]
     return words

@@ -17,8 +17,12 @@ def simulate_barcode(
     replicates: int = 2,
     planted: int = 10,
     effect: float = 1.2,
+    second: int = 0,
 ) -> dict[str, Any]:
-    """`effect` is the planted shift, in standard deviations between patients."""
+    """`effect` is the planted shift, in standard deviations between patients.
+
+    So many patients as `second` go on a sheet of their own, second.csv.
+    """
     rng = np.random.default_rng(seed)
     case = np.arange(patients) % 2 == 1
     changed = rng.choice(peaks, planted, replace=False)
@@ -34,7 +38,10 @@ def simulate_barcode(
     table.insert(0, "row m/z", rng.uniform(200, 1500, peaks).round(4))
     table.insert(0, "row ID", names)
     write_csv(table, folder / "peaks.csv")
-    write_csv(sheet, folder / "samples.csv")
+    later = (sheet.index >= (patients - second) * replicates) & (sheet["role"] == "sample")
+    write_csv(sheet[~later], folder / "samples.csv")
+    if second:
+        write_csv(sheet[later], folder / "second.csv")
     write_csv(pd.DataFrame({"feature": names[changed]}), folder / "truth.csv")
     return {"samples": str(folder / "samples.csv"), "table": str(folder / "peaks.csv")}
 
