@@ -1,6 +1,6 @@
 """Score the TMA recipes and baselines on simulated studies whose signal is or is not spatial.
 
-    python benchmarks/tma_accuracy.py [--seeds 1] [--studies level rim] [--recipes tma]
+    python benchmarks/tma_accuracy.py [--seeds 1 2 3] [--studies level rim] [--recipes tma]
 
 Each study has 160 patients in duplicate and 60 peaks, ten of them planted. Half of the patients are
 tested, the same half for every model. Figures are means over the seeds, per patient.
@@ -25,23 +25,16 @@ STUDIES = {
     "rim": ("rim", 0.6),
     "clear_patches": ("patches", 2.0),
     "clear_rim": ("rim", 2.0),
+    "together": ("together", 2.0),
 }
 VOTES = ["pixel_logistic", "pixel_forest", "pixel_xgboost", "pixel_mlp"]
 RECIPES = {
     "tma": [f"baselines=[logistic,logistic_spatial,{','.join(VOTES)}]"],
-    # The direct path sees only the mean spectrum, so all that is spatial must come from mNet.
-    "no_summaries": ["baselines=[logistic]", "data.spatial=false"],
-    # The model of tma_paper, on the cores that the other recipes see.
-    "published_mnet": [
-        "baselines=[logistic]",
-        "model=mnet",
-        "data.log=false",
-        "data.spatial=false",
-        "trainer.max_epochs=100",
-    ],
+    # The published window would miss cores this close together.
+    "tma_paper": ["baselines=[logistic]", "data.detector=disc"],
 }
 # Saving a baseline spares the network's refit on all patients.
-COMMON = ["experiment=tma", "cv=holdout", "cv.test_size=0.5", "save=logistic"]
+COMMON = ["cv=holdout", "cv.test_size=0.5", "save=logistic"]
 
 
 def score(folder: Path, study: str, seed: int, recipes: list[str]) -> list[dict]:
@@ -51,8 +44,9 @@ def score(folder: Path, study: str, seed: int, recipes: list[str]) -> list[dict]
     for number, recipe in enumerate(recipes):
         output = folder / f"run{number}"
         given = [f"data.{key}='{path}'" for key, path in files.items()]
+        given.append(f"output='{output}'")
         with contextlib.redirect_stdout(io.StringIO()):
-            run = mslight.train([*COMMON, *RECIPES[recipe], *given, f"output='{output}'"])
+            run = mslight.train([f"experiment={recipe}", *COMMON, *RECIPES[recipe], *given])
         found = planted.isin(pd.read_csv(output / "importance.csv")["mz"][:20]).sum()
         for name, scores in run.metrics["models"].items():
             row = {"study": study, "auc": scores["auc"]["value"]}
@@ -66,11 +60,11 @@ def score(folder: Path, study: str, seed: int, recipes: list[str]) -> list[dict]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
     options, rows = parser.parse_args(), []
-    for seed in range(1, options.seeds + 1):
+    for seed in options.seeds:
         for study in options.studies:
             with tempfile.TemporaryDirectory() as folder:
                 os.environ["MSLIGHT_CACHE"] = folder

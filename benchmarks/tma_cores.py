@@ -76,10 +76,10 @@ def labels(name: str, **study: object) -> None:
         data = TMADataModule(**simulate_tma(Path(folder), replicates=3, **study))
         truth = pd.read_csv(Path(folder) / "true_cores.csv", index_col="sample")
         try:
-            data.load()
+            sheet = data.read().sheet
         except InputError as error:
             return print(f"  {name}: refused:{str(error).splitlines()[1].partition(':')[2]}")
-    found = data.sheet.frame.set_index("sample")[["x", "y"]].astype(float)
+    found = sheet.frame.set_index("sample")[["x", "y"]].astype(float)
     true = truth.loc[found.index]
     right = (np.linalg.norm(found - true[["x", "y"]], axis=1) <= 4) & ~true["lost"]
     present = (~truth["lost"]).sum()

@@ -15,6 +15,7 @@ SMALL = {
     "barcode": "simulation.patients=16 simulation.peaks=40 model.size=32 model.grid=4",
     "gel": "simulation.patients=8 +simulation.side=200 +simulation.spots=60",
     "tma": "simulation.patients=12 simulation.slides=1 simulation.n_peaks=20",
+    "tissue": "simulation.patients=8 simulation.pixels=100 simulation.n_peaks=20",
     "swath": "simulation.patients=8 simulation.windows=2 simulation.cycles=40 data.size=64 "
     "simulation.peptides=100 model.encoder=resnet18 model.pixels=64",
 }

@@ -12,6 +12,7 @@ from mslight.networks.attention import PatchNetwork, medians, smoothed, tissue_o
 from mslight.targets import TARGETS
 
 MOST_PATCHES = 60_000  # of all training sections, that markers are found on
+MOST_PEAKS = 500  # likewise
 LEAST_GAIN = 0.05
 TO_VALUES = 0.25  # from the log-odds of lying above the mean to standard deviations
 
@@ -40,6 +41,7 @@ class AttentionNet(Classifier):
         super().__init__(**options)
         self.markers, self.jitter, self.by_region = markers, jitter, by_region
         self.network: PatchNetwork = PatchNetwork(self.input_shape[-1] - 1, self.n_classes, width)
+        self.network.log_sharpness.requires_grad_(not by_region)  # DDP refuses one that is unused
 
     def parts(self, images: Tensor) -> Tensor:
         """Each patch's logits (row, y, x, class)."""
@@ -77,13 +79,14 @@ class AttentionNet(Classifier):
     def on_train_start(self) -> None:
         if not self.markers or self.trainer.global_step:
             return
-        (bags, labels), network = self._bags(), self.network
+        (bags, labels, peaks), network = self._bags(), self.network
         network.dense.weight.zero_()
         for k, inside in self._sides(labels).items():
             marker = find_marker(bags, inside, attends=not self.by_region)
             gain = max(marker.gain * (1 if self.n_classes > 1 else TO_VALUES), LEAST_GAIN)
             size = float(np.linalg.norm(marker.direction)) or 1.0
-            network.mix.weight[k] = torch.tensor(marker.direction / size)
+            network.mix.weight[k] = 0
+            network.mix.weight[k, peaks] = network.mix.weight.new_tensor(marker.direction / size)
             network.dense.weight[k, k], network.dense.bias[k] = gain * size, -gain * marker.middle
             network.log_sharpness[k], network.centred[k] = -np.log(gain), marker.centred
             network.ceiling[k] = float(marker.ceiling / size)
@@ -97,9 +100,10 @@ class AttentionNet(Classifier):
         high = TARGETS[self.target].linear(labels)[:, 0] > 0
         return {0: high} if 0 < high.sum() < len(high) else {}
 
-    def _bags(self) -> tuple[list[Bag], np.ndarray]:
+    def _bags(self) -> tuple[list[Bag], np.ndarray, list[int]]:
+        """The training rows and their labels, on the peaks that vary most within a section."""
         loader: Any = self.trainer.train_dataloader
-        bags, labels, each = [], [], max(50, MOST_PATCHES // len(loader.dataset))
+        found, labels, each = [], [], max(50, MOST_PATCHES // len(loader.dataset))
         for batch in self.training_batches():
             labels += batch["label"].tolist()
             for image in batch["x"].float().split(1):
@@ -107,8 +111,11 @@ class AttentionNet(Classifier):
                 layers = smoothed(image[..., :-1].permute(0, 3, 1, 2), mask[:, None])
                 patches = layers.permute(0, 2, 3, 1)[mask]
                 some = patches[:: 1 + len(patches) // each].cpu().numpy()
-                bags.append(Bag.of(medians(image)[0].cpu().numpy(), some))
-        return bags, np.array(labels)
+                found.append((medians(image)[0].cpu().numpy().copy(), some.copy()))
+        variances = np.mean([some.var(0) for _, some in found], axis=0)
+        peaks = np.sort(np.argsort(-variances)[:MOST_PEAKS]).tolist()
+        bags = [Bag.of(median[peaks], some[:, peaks]) for median, some in found]
+        return bags, np.array(labels), peaks
 
     def describe(self) -> str:
         pooled = "a loss on every patch" if self.by_region else "attention over the patches"

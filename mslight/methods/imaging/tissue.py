@@ -42,7 +42,7 @@ def is_on_matrix(cube: np.ndarray, found: np.ndarray, rest: np.ndarray) -> bool:
     """Whether the pixels `found` are tissue, and the `rest` matrix.
 
     If only tissue was measured, what stands out from the rim is a lesion or a hole instead. Tissue
-    differs twofold from matrix in many more ions.
+    differs twofold from matrix in many more ions; or it fills much of a frame that lacks some.
     """
     if min(found.sum(), rest.sum()) < FEWEST_TO_COMPARE:
         return False
@@ -51,7 +51,8 @@ def is_on_matrix(cube: np.ndarray, found: np.ndarray, rest: np.ndarray) -> bool:
     fold = (inside + floor) / (outside + floor)
     higher, lower = (fold > 2).mean(), (fold < 1 / 2).mean()
     hole = lower > higher and found.sum() < rest.sum() / 2
-    return bool(not hole and higher + lower > MANY_IONS)
+    framed = (found | rest).all() and found[1:-1, 1:-1].sum() == found.sum() > rest.sum() / 3
+    return bool(not hole and (higher + lower > MANY_IONS or (framed and (fold > 8).mean() >= 0.1)))
 
 
 def _sample(cube: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -180,6 +180,11 @@ def measure_sections(sheet: Sheet, settings: TissueSettings, context: Context) -
     axes = saved or TissueAxes(peaks, polarity, size, settings.patch or quick, sheet.has(REGION))
     if context.purpose != "predict":  # a pretrained model's axes know nothing of the labels
         axes = replace(axes, by_region=sheet.has(REGION))
+    elif axes.by_region and not sheet.has(REGION):
+        notes.append(
+            "The model learnt from regions, so a section is called by most of its tissue. For a "
+            "small lesion, see shares.csv and the maps."
+        )
     for section in track(found.values(), "Cutting out sections"):
         section.side = axes.patch * finer.get(section.scan.path, 1)
         section.cached = _cached_patches(section, peaks, settings)

@@ -143,7 +143,7 @@ class TissuePresentation(Presentation):
 
         pictures = maps.write_maps(folder, each_map(), target)
         notes = counted("Sections with tissue unlike the training pixels, not called", unlike)
-        return Maps(pictures, notes, pd.concat(scored) if self.measured.axes.by_region else None)
+        return Maps(pictures, notes, pd.concat(scored) if self.measured.sheet.has(REGION) else None)
 
 
 def _title(name: str, calls: pd.DataFrame) -> str:

@@ -1,7 +1,7 @@
 """From imzML slides and their sheet or map to the cores of a cohort."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -108,8 +108,14 @@ class Cores(Measurements):
         return [file for survey in self.surveys for file in (survey.path, find_ibd(survey.path))]
 
 
+@lru_cache(64)
+def _mapped(path: Path) -> np.ndarray:
+    """Opening a file takes longer than reading a core, and a cache entry never changes."""
+    return np.load(path, mmap_mode="r")
+
+
 def _read_core(path: Path, position: int) -> tuple[np.ndarray, np.ndarray]:
-    layers = np.array(np.load(path, mmap_mode="r")[position])
+    layers = np.array(_mapped(path)[position])
     return layers[:-1], layers[-1] > 0
 
 

@@ -53,8 +53,15 @@ class TMAPresentation(Presentation):
         return [*map(self._slide, self.measured.surveys[:SLIDES_IN_REPORT]), *self._drift()]
 
     def arrange(self, importance: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-        """One row per peak: that of its most important measure."""
-        table, peaks = importance.drop_duplicates("mz", ignore_index=True), self.measured.axes.peaks
+        """A row per peak. mNet sees no measures, so the one named is that which differs most."""
+        peaks, rows = self.measured.axes.peaks, cohort.labelled
+        effects = cohort.target.effect_sizes(self.prepared.values[rows], cohort.outcomes[rows])
+        clearest = self.measured.features.assign(effect=effects).sort_values("effect")
+        named = importance[importance["feature"].isin(clearest.groupby("mz")["feature"].last())]
+        table = importance.drop_duplicates("mz", ignore_index=True)
+        table = table.assign(
+            **{key: table["mz"].map(named.set_index("mz")[key]) for key in ("direction", "measure")}
+        )
         pairs = zip(table["direction"], table["measure"], strict=True)
         return table.assign(
             feature=np.array(peaks.labels)[np.searchsorted(peaks.mz, table["mz"])],
