@@ -227,3 +227,19 @@ def test_vendor_runs_are_taken_and_keep_to_their_own_peaks(shared, tmp_path):
     data_module(sheet_of([tmp_path / "same.mzML"], tmp_path)).read(new)
     with pytest.raises(InputError, match="other.mzML has peaks after"):
         data_module(sheet_of([tmp_path / "other.mzML"], tmp_path)).read(new)
+
+
+def test_the_encoder_is_fine_tuned_from_cached_images(cohort, run, tmp_path, monkeypatch):
+    words = ["experiment=swath", "cv=holdout", "baselines=[]", "model.direct=null"]
+    tuned = train(cohort, tmp_path / "run", *words, "model.finetune=1", "data.batch_size=4")
+    assert tuned.metrics["models"]["network"]["auc"]["value"] > 0.9
+    model = mslight.load_model(tuned.output)
+    backbone = model.estimator.model.network.reader.backbone
+    trained = {name.split(".")[0] for name, p in backbone.named_parameters() if p.requires_grad}
+    assert trained == {"layer2"}
+    top = pd.read_csv(tuned.output / "importance.csv", nrows=20)
+    assert count_planted(top, pd.read_csv(cohort / "truth.csv")) >= 6
+    new = pd.read_csv(cohort / "new.csv")
+    assert (model.predict(cohort / "new.csv")["predicted"] == new["label"]).sum() >= 7
+    monkeypatch.delattr(cached, "ProcessPoolExecutor")  # No run is read a second time.
+    assert model.measure(cohort / "new.csv").cohort.measured.images([0]).shape == (1, 3, 32, 32)
