@@ -186,6 +186,7 @@ def prevalence(results: Results) -> Picture:
     axis.set(
         xscale="log", xlabel=f"Prevalence of {shorten(results.target.positive)}", ylim=(-0.02, 1.02)
     )
+    axis.set_xlim(share[0], share[-1])  # with one class, there are no curves to go by
     axis.set_xticks([0.001, 0.01, 0.1, 0.5], ["0.1%", "1%", "10%", "50%"])
     axis.legend(frameon=False)
     caption = (
