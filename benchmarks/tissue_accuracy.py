@@ -3,7 +3,7 @@
     python benchmarks/tissue_accuracy.py [--seeds 1 2 3] [--studies tenth shuffled] [KEY=VALUE...]
 
 Each study has 40 patients, in five folds. `large` has sections of 50,000 pixels and 200 peaks, all
-the baselines, and needs 6 GB of disk. Time and memory are those of training, from an empty cache.
+the baselines, and needs 12 GB of disk. Time and memory are those of training, from an empty cache.
 """
 
 import argparse

@@ -144,8 +144,10 @@ def read_landmarks(path: Path) -> np.ndarray:
     sheet = read_sheet(path)
     pairs = np.column_stack([sheet.numbers(column) for column in LANDMARK_COLUMNS])
     image, slide = pairs[:, :2], np.c_[pairs[:, 2:], np.ones(len(pairs))]
-    if len(pairs) < 3 or not np.isfinite(pairs).all() or _in_line(image) or _in_line(slide[:, :2]):
-        raise InputError(f"{path} needs three or more whole pairs of points, not on one line.")
+    for row in sheet.frame.index[np.isnan(pairs).any(1)]:
+        raise InputError(f"{path}, row {row}: a coordinate is missing. Give all four.")
+    if len(pairs) < 3 or _in_line(image) or _in_line(slide[:, :2]):
+        raise InputError(f"{path} needs three or more pairs of points, not on one line.")
     to_image = np.linalg.lstsq(slide, image)[0]
     misfit = np.linalg.norm((slide @ to_image - image) @ np.linalg.pinv(to_image[:2]), axis=1)
     if misfit.max() > MISFIT:

@@ -105,6 +105,7 @@ def test_a_photograph_is_no_mask(tmp_path):
     "rows, fault",
     [
         ("0,0,1,1 100,0,11,1", "three or more"),
+        ("0,0,1,1 100,0,11,1 0,100,,11", "row 4: a coordinate is missing"),
         ("0,0,1,1 100,100,11,11 200,200,21,21", "not on one line"),
         ("0,0,1,1 500,0,51,1 0,500,1,51 500,500,51,51 250,250,46,26", "disagree.*row 6"),
     ],

@@ -132,7 +132,10 @@ class TissuePresentation(Presentation):
 
         def each_map() -> Iterator[maps.PixelMap]:
             for section in track(sections, "Drawing maps"):
-                drawn = _map(section, located[section.name], _title(section.name, calls))
+                title = (
+                    section.name if self.measured.axes.by_region else _title(section.name, calls)
+                )
+                drawn = _map(section, located[section.name], title)
                 if (share := (drawn.called < 0).mean()) >= MUCH_UNLIKE:
                     unlike.append(f"{section.name} {share:.0%}")
                 for sample, region in self._rows(section)[["sample", REGION]].to_numpy():
