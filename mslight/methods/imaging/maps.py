@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ class PixelMap:
         called: (pixel,) class numbers; -1 where the pixel is unlike the training ones.
         pixel_size: x, y in micrometres; NaN if not known.
         to_image: The affine map (3, 2) from `[x, y, 1]` to the image that outlines are meant for.
-        texts: What to write at some places x, y.
+        texts: x, y and what to write there.
     """
 
     name: str
@@ -46,7 +47,7 @@ class PixelMap:
     called: np.ndarray
     pixel_size: np.ndarray
     to_image: np.ndarray
-    texts: tuple[tuple[float, float, str], ...] = ()
+    texts: tuple[tuple[Any, ...], ...] = ()
 
     def image(self, values: np.ndarray) -> np.ndarray:
         """A value per pixel as (y, x) from the least x and y; NaN elsewhere."""

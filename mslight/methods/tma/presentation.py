@@ -109,7 +109,7 @@ class TMAPresentation(Presentation):
             called[own],
             survey.pixel_size,
             maps.own_grid(survey.origin),
-            tuple((*centre.tolist(), f"{chance[row]:.2f}") for centre, row in centres if row >= 0),
+            tuple((*centre, f"{chance[row]:.2f}") for centre, row in centres if row >= 0),
         )
 
     def _export_slides(self, folder: Path) -> None:
