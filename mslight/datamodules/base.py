@@ -26,7 +26,7 @@ class Samples(Dataset):
     """Some rows of a cohort. An item is made, or read from the cache, when it is asked for.
 
     An item has the input `x`, its outcome as `label`, a `weight` that balances the classes, its
-    `row`, and the `part` of the patients that it is in, for a model that holds parts out.
+    `row`, its `batch`, and the `part` of the patients that it is in, for a model that holds parts out.
     """
 
     prepared: Prepared
@@ -160,6 +160,7 @@ class CohortDataModule(LightningDataModule):
             "label": outcomes,
             "weight": cohort.target.weights(outcomes).astype("f4"),
             "part": fold_numbers(cohort.labels[rows], cohort.groups[rows], PARTS, 0),
+            "batch": np.unique(cohort.sheet.text("batch")[rows], return_inverse=True)[1],
         }
         return Samples(self.prepared, np.array(rows), columns)
 

@@ -14,6 +14,7 @@ from mslight.evaluate.splits import PARTS
 from mslight.models.base import Batch, Classifier
 from mslight.networks.ensemble import Perceptrons
 from mslight.targets import TARGETS
+from mslight.transforms.batches import large
 
 BATCHES_FOR_EFFECTS = 100
 NO_RISK = -1e4  # takes a row out of the others' risk sets
@@ -29,6 +30,8 @@ class Ensemble(Classifier):
         powers: A feature's scale starts from its effect size to such a power. Each power has as
             many members as there are parts: 0 treats all features alike, 2 favours a few.
         noise: The standard deviation of the noise that training adds to the inputs.
+        shift: Training also moves each row as another batch might, by so many times the spread
+            of the training batches' means.
         dropout: Before the last layer.
         smoothing: Of class labels.
         options: Those of `Classifier`.
@@ -42,6 +45,7 @@ class Ensemble(Classifier):
         hidden: int | Sequence[int] = (32,),
         powers: Sequence[float] = (1, 2),
         noise: float = 0.2,
+        shift: float = 1.7,
         dropout: float = 0.2,
         smoothing: float = 0.1,
         **options: Any,
@@ -52,6 +56,7 @@ class Ensemble(Classifier):
             raise InputError("model.hidden and model.powers each list one number or more.")
         self.powers, self.noise, self.smoothing = np.repeat(powers, PARTS), noise, smoothing
         self.network = Perceptrons(len(self.powers), self.sizes, dropout)
+        self.shift, self.shifts = shift, torch.zeros(0, self.sizes[0])
 
     def left_out(self, parts: Tensor) -> Tensor:
         """(member, row)."""
@@ -69,6 +74,12 @@ class Ensemble(Classifier):
         for member, power in enumerate(self.powers):
             scale = effects[member % PARTS] ** power * (x.std(axis=0) > 0)
             self.network.prior[member] = torch.tensor(scale / (np.linalg.norm(scale) or 1))
+        if "batch" in batches[0]:
+            sites = large(torch.cat([batch["batch"] for batch in batches]).cpu().numpy())
+            means = np.array([x[rows].mean(axis=0) for rows in sites]).reshape(-1, x.shape[1])
+            self.shifts = torch.tensor(
+                (means - x.mean(axis=0)) * self.shift / max(len(sites), 1) ** 0.5
+            )
 
     def head(self, encoded: Tensor) -> Tensor:
         return self.network(encoded).mean(dim=0)
@@ -80,7 +91,8 @@ class Ensemble(Classifier):
         return (self.network(x) * self.left_out(parts)[..., None]).mean(dim=0) * PARTS
 
     def augment(self, x: Tensor) -> Tensor:
-        return x + self.noise * torch.randn_like(x)
+        moved = torch.randn(len(x), len(self.shifts)).to(x) @ self.shifts.to(x)
+        return x + self.noise * torch.randn_like(x) + moved
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         if self.target != "classification" or not self.training:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 Correction = Literal["none", "centre", "combat"]
+UNEVEN = 0.2  # between two batches' shares of samples with a feature
 SMALLEST = 8  # samples; a smaller batch is left as it is, and has no say
 
 
@@ -20,10 +21,10 @@ def large(batches: np.ndarray) -> list[np.ndarray]:
 
 
 def rare_in_a_batch(gaps: np.ndarray, batches: np.ndarray, least: float) -> np.ndarray:
-    """Features that some batch saw in a smaller share of its samples, while another saw them."""
+    """Features that one batch saw in a smaller share of its samples, and another in far more."""
     parts = large(batches) or [np.arange(len(gaps))]
     seen = np.array([1 - gaps[rows].mean(axis=0) for rows in parts])
-    return (seen.min(axis=0) < least) & (seen.max(axis=0) > seen.min(axis=0))
+    return (seen.min(axis=0) < least) & (np.ptp(seen, axis=0) > UNEVEN)
 
 
 def corrected(x: np.ndarray, batches: np.ndarray, method: Correction) -> np.ndarray:

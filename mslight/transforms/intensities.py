@@ -9,6 +9,7 @@ import pandas as pd
 
 Imputation = Literal["lowest", "median"]
 LARGEST_LOG = 64  # no log2 of an intensity is larger
+FAINT = 0.1  # share of gaps from which a feature is taken to be near the limit of detection
 BLUR = 0.25  # standard deviations
 FEWEST_TO_NORMALIZE = 30  # in a smaller panel, the typical feature may itself be the signal
 
@@ -107,11 +108,12 @@ class Normalizer:
             reference = blurred(reference, logs)
             method = method if np.isfinite(reference).sum() >= FEWEST_TO_NORMALIZE else None
         # Missing mostly means too faint to see, so it gets the faintest value that was seen.
-        # A gap in a feature that training always had says nothing, so it gets the mean.
+        # A gap in a feature that training nearly always had is an accident, and gets the middle.
         seen = cls(method, reference, np.empty(0)).levelled(logs)
         fill, gappy = seen.mean(axis=0), np.isnan(seen).any(axis=0)
         seen = seen[:, gappy]
-        level = np.fmin.reduce(seen, axis=0) if impute == "lowest" else median(seen, axis=0)
+        faint = (np.isnan(seen).mean(axis=0) >= FAINT) & (impute == "lowest")
+        level = np.where(faint, np.fmin.reduce(seen, axis=0), median(seen, axis=0))
         fill[gappy] = blurred(level, seen)
         return cls(method, reference, fill)
 

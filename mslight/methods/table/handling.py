@@ -13,9 +13,10 @@ from mslight.transforms.batches import Correction
 from mslight.transforms.intensities import Imputation, Normalizer
 from mslight.transforms.scaling import Scaling
 
-MARGIN = 0.02  # in log loss; what a change must gain on left-out and on mixed batches together
+MARGIN = 0.05  # in log loss; what a change must gain on left-out and on mixed batches together
 MOST_ROWS, MOST_FEATURES, MOST_LEFT_OUT = 600, 3000, 4  # bound the time that choosing takes
-_TRIED = {"batch_present": (0.5,), "impute": ("median",), "batch_correction": ("centre", "combat")}
+PRESENT = 0.5  # where there are batches, unless keeping all features does better
+_TRIED = {"batch_present": (None,), "impute": ("median",), "batch_correction": ("centre", "combat")}
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ def choose_handling(
     trial = _Trial(logs[cells], gaps[cells], cohort, rows[some])
     if not trial.schemes:
         return best
+    if "batch_present" in open_keys:  # which features a site sees is its signature
+        best = replace(best, batch_present=PRESENT)
     lowest = trial.loss(best)
     for key in open_keys:
         for option in (replace(best, **{key: value}) for value in _TRIED[key]):  # type: ignore[arg-type]
