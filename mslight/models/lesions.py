@@ -42,7 +42,7 @@ class Marker:
     """A class's evidence at a patch is `gain * (direction @ patch - middle)`.
 
     `direction` is in standard deviations of patches. If `centred`, a patch is taken less its
-    section's median, which counts up to the `ceiling` that the other classes reach.
+    section's median, which counts only up to the `ceiling`.
     """
 
     direction: np.ndarray
@@ -88,8 +88,10 @@ def _fit(
     ceilings = usual.mean(0) + CEILING * usual.std(0)
     pooled = _pooled(bags, Marker(directions, centred, ceilings), attends)
     best = np.lexsort((_t(pooled, inside), _aucs(pooled, inside)))[-1]
-    middle = (np.median(pooled[inside, best]) + np.median(pooled[~inside, best])) / 2
-    return Marker(directions[:, best], centred, ceilings[best], middle=float(middle))
+    low, high = np.median(pooled[~inside, best]), np.median(pooled[inside, best])
+    # Lowered, so that a section that is all lesion is called once its median passes CEILING.
+    ceiling = ceilings[best] - np.clip((high - low) / 2, 0, CEILING / 2 * usual[:, best].std())
+    return Marker(directions[:, best], centred, ceiling, middle=float(low + high) / 2)
 
 
 def _spread(bags: list[Bag], inside: np.ndarray, centred: bool) -> np.ndarray:

@@ -1,5 +1,6 @@
 """From imzML slides and their sheet to sections, each a grid of patches."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -27,6 +28,10 @@ from mslight.progress import map_files, track
 
 VERSION = 1  # of the cached patches
 MOST_PATCHES, MOST_VALUES = 10_000, 2_000_000  # in a section, unless `patch` is given
+_CALLED_BY_MOST = (
+    "The model learnt from regions, so a section is called by most of its tissue. For a small "
+    "lesion, see shares.csv and the maps."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +45,6 @@ class TissueSettings(SlideSettings):
         outside: The class of the tissue that lies in none of its section's regions.
         segments: How many `mslight-prepare` parts each section into.
     """
-
-    training_only = (*SlideSettings.training_only, "find_tissue")
 
     find_tissue: bool = True
     patch: PositiveInt | None = None
@@ -175,20 +178,22 @@ def measure_sections(sheet: Sheet, settings: TissueSettings, context: Context) -
     notes += _tissue_notes(scans, names, list(found.values()))
     needed = _with_tissue(needed, found, notes)
     found = {name: found[name] for name in dict.fromkeys(needed.text(SECTION))}
-    area = max(s.tissue.size / finer.get(s.scan.path, 1) ** 2 for s in found.values())
-    quick = int(np.ceil(np.sqrt(area / min(MOST_PATCHES, MOST_VALUES / len(peaks.mz)))))
-    axes = saved or TissueAxes(peaks, polarity, size, settings.patch or quick, sheet.has(REGION))
+    by_region = sheet.has(REGION)
+    patch = settings.patch or _quick_patch(found.values(), finer, len(peaks.mz))
+    axes = saved or TissueAxes(peaks, polarity, size, patch, by_region)
     if context.purpose != "predict":  # a pretrained model's axes know nothing of the labels
-        axes = replace(axes, by_region=sheet.has(REGION))
-    elif axes.by_region and not sheet.has(REGION):
-        notes.append(
-            "The model learnt from regions, so a section is called by most of its tissue. For a "
-            "small lesion, see shares.csv and the maps."
-        )
+        axes = replace(axes, by_region=by_region)
+    elif axes.by_region and not by_region:
+        notes.append(_CALLED_BY_MOST)
     for section in track(found.values(), "Cutting out sections"):
         section.side = axes.patch * finer.get(section.scan.path, 1)
         section.cached = _cached_patches(section, peaks, settings)
     return _sections(needed, found, axes, notes)
+
+
+def _quick_patch(found: Iterable[Section], finer: dict[Path, int], peaks: int) -> int:
+    area = max(each.tissue.size / finer.get(each.scan.path, 1) ** 2 for each in found)
+    return int(np.ceil(np.sqrt(area / min(MOST_PATCHES, MOST_VALUES / peaks))))
 
 
 def _find(
@@ -283,18 +288,14 @@ def _cached_patches(section: Section, peaks: Peaks, settings: TissueSettings) ->
     def compute() -> np.ndarray:
         slide = study.cached_slide(path, reading)
         cube, tic = slide["cube"][section.box], slide["tic"][section.box]
-        cube *= (section.tissue / divisor(cube, tic, settings.normalize, np.array(peaks.matrix)))[
-            ..., None
-        ]
+        weights = section.tissue / divisor(cube, tic, settings.normalize, np.array(peaks.matrix))
+        cube *= weights[..., None]
         count = block_sums(section.tissue, section.side).clip(1)
         return block_sums(cube, section.side) / count[..., None]
 
     cutting: dict[str, Any] = {
-        "section": [
-            section.origin,
-            section.tissue.shape,
-            np.packbits(section.tissue).tobytes().hex(),
-        ],
+        "box": [section.origin, section.tissue.shape],
+        "tissue": np.packbits(section.tissue).tobytes().hex(),
         "normalize": [settings.normalize, peaks.matrix],
         "side": section.side,
         "versions": [VERSION, study.VERSION],

@@ -16,6 +16,7 @@ from mslight.io.files import atomic, write_csv
 from mslight.methods.base import Maps, Presentation
 from mslight.methods.imaging import maps
 from mslight.methods.imaging.pictures import drift
+from mslight.methods.imaging.slides import MAX_GRID_CELLS
 from mslight.methods.imaging.study import slide_names
 from mslight.methods.tissue import pictures as draw
 from mslight.methods.tissue.measure import Section, block_sums
@@ -184,7 +185,8 @@ def _write_ion_image(section: Section, path: Path) -> None:
     scan = section.scan
     grey = (255 * scan.tic / (np.quantile(scan.tic[scan.measured], 0.99) or 1)).clip(0, 255)
     left, top = (scan.origin - 1).clip(0)
-    _save(np.pad(grey.astype(np.uint8), ((top, 0), (left, 0))), path)
+    if float(top + grey.shape[0]) * (left + grey.shape[1]) <= MAX_GRID_CELLS:
+        _save(np.pad(grey.astype(np.uint8), ((top, 0), (left, 0))), path)
 
 
 def _save(image: np.ndarray, path: Path) -> None:
