@@ -16,7 +16,6 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from mslight.datamodules.swath_runs import CachedRuns
 
 import mslight
 from mslight.methods.swath import views as run_views

@@ -37,10 +37,11 @@ class FinetunedEncoder(nn.Module):
         shape: Sequence[int],
     ) -> None:
         super().__init__()
-        self.backbone: Any = load_backbone(name, pretrained, weights).eval()
+        backbone: Any = load_backbone(name, pretrained, weights).eval()
+        self.backbone: Any = backbone
         self.grid, self.stage, self.shape, self.mix = grid, stage, tuple(shape), nn.Identity()
         if grid:  # DDP refuses parameters that get no gradient.
-            self.backbone.prune_intermediate_layers([stage], prune_norm=True)
+            backbone.prune_intermediate_layers([stage], prune_norm=True)
         if blocks != "all":
             _train_only_the_last(self.backbone, blocks)
         with torch.no_grad():

@@ -106,7 +106,7 @@ def _peak_width(spectra: Sequence[Spectrum], low: float, high: float) -> float:
         # Within a window, so that a peak on a slope is not as wide as the slope.
         window = max(len(signal) // 50, 101)
         signal = steps.smoothed(signal, 2)
-        index, found = find_peaks(signal, prominence=0, wlen=window)
+        index, found = find_peaks(signal, prominence=0, wlen=window, plateau_size=(1, window // 2))
         if len(index := index[np.argsort(-found["prominences"])[:WIDTH_PEAKS]]):
             sides = np.interp(peak_widths(signal, index, wlen=window)[2:], range(len(roots)), roots)
             weights = np.sort(found["prominences"])[::-1][: len(index)]
@@ -124,4 +124,4 @@ def _peak_width(spectra: Sequence[Spectrum], low: float, high: float) -> float:
 def _list_width(spectra: Sequence[Spectrum], low: float, high: float) -> float:
     """A listed peak is drawn as wide as it strays."""
     marks = [landmarks(each.mz[each.mz > 0], each.intensity[each.mz > 0]) for each in spectra]
-    return ReferencePeaks.fit(marks).tolerance * (low**0.5 + high**0.5) / 2
+    return float(ReferencePeaks.fit(marks).tolerance * (low**0.5 + high**0.5) / 2)

@@ -1,4 +1,4 @@
-"""Simulated MALDI-TOF spectra: many peaks on a falling baseline, of which a few follow the class."""
+"""Simulated MALDI-TOF spectra: peaks on a falling baseline, of which a few follow the class."""
 
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ def simulate_spectra(
     deviation of a spectrum's calibration, in ppm.
     """
     rng = np.random.default_rng(seed)
-    mz = np.linspace(*np.sqrt(MZ_RANGE), points) ** 2
+    mz = np.linspace(MZ_RANGE[0] ** 0.5, MZ_RANGE[1] ** 0.5, points) ** 2
     places, heights = np.sort(2200 * 7 ** rng.random(peaks)), rng.lognormal(7, 0.8, peaks)
     names = (
         ["control", "case"] if classes == 2 else [f"species_{n + 1:02d}" for n in range(classes)]

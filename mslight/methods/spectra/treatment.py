@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-
 from scipy.ndimage import gaussian_filter1d
 
 from mslight.errors import InputError

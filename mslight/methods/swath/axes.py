@@ -73,8 +73,8 @@ class RunAxes:
             f"({self.mz_range[0]:g}-{self.mz_range[1]:g}): {len(self.channels) - windows} for MS1 "
             f"and {windows} for isolation windows. The images were {timing}, and the areas of "
             f"{len(self.peaks):,} peaks of their mean were corrected for sensitivity, logged "
-            "and standardised; these are the values. The m/z range, the window scheme, the mean run "
-            "and the peak list were fixed once for the cohort, without labels."
+            "and standardised; these are the values. The m/z range, the window scheme, the mean "
+            "run and the peak list were fixed once for the cohort, without labels."
         )
 
 
