@@ -26,7 +26,7 @@ class Samples(Dataset):
     """Some rows of a cohort. An item is made, or read from the cache, when it is asked for.
 
     An item has the input `x`, its outcome as `label`, a `weight` that balances the classes, its
-    `row`, its `batch`, and the `part` of the patients that it is in, for a model that holds parts out.
+    `row` and `batch`, and its `part` of the patients, for a model that holds parts out.
     """
 
     prepared: Prepared

@@ -36,7 +36,7 @@ class TablePresentation(Presentation):
             f"The saved model uses {self.used[:count].sum():,} of {count:,} features"
             + (f" (dropped: {dropped})." if dropped else "."),
             f"Values were {', '.join(steps)}, and standardised; a gap got about the feature's "
-            f"{fitted.handling.impute} training value, or a middle one if training had few gaps there.",
+            f"{fitted.handling.impute} training value, or a middle one where gaps were rare.",
         ]
         if (correction := fitted.handling.batch_correction) != "none":
             how = "ComBat" if correction == "combat" else "centring"
