@@ -46,7 +46,7 @@ def map_files(
     """Apply `function` in parallel. Bad files are listed together, once the good ones are done."""
     jobs = max(1, min(jobs or cpu_count(), len(paths)))
     parallel = Parallel(jobs, return_as="generator", prefer="threads" if threads else "processes")
-    attempts = parallel(delayed(_attempt)(function, path) for path in paths)
+    attempts = parallel(delayed(_attempt)(function, path, os.getcwd()) for path in paths)
     results = list(track(attempts, description, len(paths)))
     if errors := [str(result) for result in results if isinstance(result, InputError)]:
         lead = f"{len(errors)} of {len(paths)} files cannot be used:\n" if len(errors) > 1 else ""
@@ -54,7 +54,8 @@ def map_files(
     return results
 
 
-def _attempt(function: Callable[[T], R], path: T) -> R | InputError:
+def _attempt(function: Callable[[T], R], path: T, folder: str) -> R | InputError:
+    os.chdir(folder)  # joblib reuses its workers, which stay where they were started
     try:
         return function(path)
     except InputError as error:

@@ -32,6 +32,9 @@ def shrunk(name, words):
     if any(Path(given.get(key, "absent")).exists() for key in FILES):  # an earlier command's
         return words + (SHORT.split() if name == "mslight-train" else [])
     kept = [word for word in words if word.partition("=")[0] not in FILES]
+    if name == "mslight-prepare" and "experiment" not in given:  # a draft, from a table alone
+        Path(given["data.table"]).write_text("protein\ts1\ts2\ts3\nA\t1.5\t2\t3\nB\t4\t5.5\t6\n")
+        return words
     if name in ("mslight-train", "mslight-prepare", "mslight-pretrain"):
         extra = f"demo=true {SMALL.get(given['experiment'], '')} {SHORT}" + " cv.folds=2" * (
             "cv" not in given
@@ -47,7 +50,7 @@ def shrunk(name, words):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_commands_run(page, command):
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
-        if named := re.match(r"# (\S+\.(py|yaml))", block):
+        if named := re.search(r"^# (\S+\.(py|yaml))", block, re.MULTILINE):
             Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(named[1]).write_text(block)
         for line in block.splitlines() * (language == "bash"):

@@ -4,7 +4,7 @@ defaults:
   - override /data: gel
   - override /model: mlp_independent
   - override /simulation: gel
-  - override /cv: holdout
+  - override /cv: holdout_half
   - override /optimizer: sgd
   - override /callbacks: none
 
@@ -13,8 +13,6 @@ data:
   inputs: measured
   normalize: null
   min_present: null
-cv:
-  test_size: 0.5
 model:
   balanced: false
 trainer:

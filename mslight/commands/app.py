@@ -90,6 +90,8 @@ def explain(error: BaseException) -> str | None:
             f"Cannot read {error.override!r}. Brackets, accents and other signs need two pairs "
             f"of quotes: \"{key}='{value or '...'}'\""
         )
+    if isinstance(error, HydraException) and "'data.table'" in str(error):
+        return "This experiment reads no table. For one, give experiment=table."
     if isinstance(error, HydraException | OmegaConfBaseException):
         return str(error).split("\nConfig search path")[0].split("\n    full_key")[0].strip()
     if isinstance(error, OSError) and error.errno in _FILE_FAULTS:

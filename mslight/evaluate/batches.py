@@ -10,7 +10,7 @@ from scipy import stats
 
 from mslight.errors import listing
 from mslight.evaluate.checks import Finding
-from mslight.evaluate.intervals import Estimate
+from mslight.evaluate.intervals import Estimate, Statistic
 from mslight.evaluate.scorer import TITLES, Scorer
 from mslight.evaluate.scorers import scorer_for
 from mslight.evaluate.splits import MIN_PATIENTS
@@ -18,8 +18,9 @@ from mslight.targets import Target
 
 FAR_WORSE = 0.25  # in the share of a class that is found
 DROP = 0.1  # in the headline score
-TOLERATED = 0.15  # a fold's threshold lands a little off, even where nothing is wrong
-CHANCE = 0.01
+PAIRED_DROP = 0.05  # the same patients score both ways, so a smaller one shows
+TOLERATED = 0.1  # a fold's threshold lands a little off, even where nothing is wrong
+CHANCE = 0.05
 MOST_LEFT_OUT = 6  # further batches are left out together with these
 HEADLINE = "The score does not hold in every batch, so do not expect it at a new site."
 
@@ -38,16 +39,34 @@ def failures(by_batch: Mapping[str, Any], whole: Scorer) -> list[str]:
             if recall.value < expected - FAR_WORSE:
                 count, right = int(recall.trials), round(recall.value * recall.trials)
                 if stats.binom.cdf(right, count, expected - TOLERATED) < level:
-                    found.append((recall.value, f"{right} of {count} {classes[k]} in {name}"))
+                    found.append((recall.value, _found(recall, classes[k], name)))
         own = batch.design.interval(batch.headline, z=stats.norm.isf(level))
         if own.high < score - DROP:
             found.append((own.value, f"{title} {own.value:.2f} in {name}"))
     return [text for _, text in sorted(found)]
 
 
-def fails_in_batch(by_batch: dict[str, Scorer], whole: Scorer) -> list[Finding]:
+def _weakest(by_batch: Mapping[str, Any], whole: Scorer) -> str:
+    """A sentence on the class and batch that are most surely below the headline, if one is."""
+    found = [
+        (batch.design.interval(recall).high - expected, _found(recall, whole.target.names[k], name))
+        for name, batch in by_batch.items()
+        for k, expected in enumerate(whole.expected_recalls())
+        if np.isfinite((recall := batch.recall(k)).value)
+    ]
+    gap, text = min(found, default=(0, ""))
+    return f" The calls are right for only {text}." if gap < 0 else ""
+
+
+def _found(recall: Statistic, label: str, batch: str) -> str:
+    return f"{round(recall.value * recall.trials)} of {int(recall.trials)} {label} in {batch}"
+
+
+def fails_in_batch(
+    by_batch: dict[str, Scorer], whole: Scorer, quick: "Transfer | None"
+) -> list[Finding]:
     if not (found := failures(by_batch, whole)):
-        return []
+        return quick.findings(TITLES[whole.metric], _weakest(by_batch, whole)) if quick else []
     message = (
         f"Some batches are called far worse than the headline suggests. It gets only "
         f"{listing(found, 4)}. With all batches pooled, the {TITLES[whole.metric]} is "
@@ -65,8 +84,8 @@ class Transfer:
     drop: Estimate
     failures: list[str]
 
-    def findings(self, title: str) -> list[Finding]:
-        if self.drop.value > DROP and self.drop.low > 0:
+    def findings(self, title: str, weakest: str) -> list[Finding]:
+        if self.drop.value > PAIRED_DROP and self.drop.low > 0:
             cause = (
                 f"scores {title} {self.mixed.value:.2f} with the batches mixed, and "
                 f"{self.left_out.value:.2f} on batches left out"
@@ -75,7 +94,7 @@ class Transfer:
             cause = f"with batches left out gets only {listing(self.failures, 4)}"
         else:
             return []
-        message = f"The score depends on the batch or site: a quick linear model {cause}."
+        message = f"The score depends on the batch or site: a quick linear model {cause}.{weakest}"
         headline = "The score depends on the batch or site, so do not expect it at a new one."
         return [Finding("fails_in_batch", message, headline, "bad")]
 

@@ -144,8 +144,7 @@ class Results:
     @cached_property
     def all_findings(self) -> list[Finding]:
         """The worst first."""
-        failing = fails_in_batch(self.by_batch, self.leading)
-        failing = failing or (self.transfer.findings(self.title) if self.transfer else [])
+        failing = fails_in_batch(self.by_batch, self.leading, self.transfer)
         found = [*failing, *map(self._tempered, self.findings), *self._classes_near_chance()]
         found += self._baseline_wins()
         return sorted(found, key=lambda finding: finding.tone != "bad")

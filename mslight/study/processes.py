@@ -39,6 +39,10 @@ class _TaskAsNode(SLURMEnvironment):
 
     def validate_settings(self, num_devices: int, num_nodes: int) -> None: ...
 
+    @staticmethod
+    def _validate_srun_variables() -> None:
+        """Lightning refuses `--ntasks` alone, because it needs each node's count. This does not."""
+
 
 def _on_gpu(trainer: dict[str, Any]) -> bool:
     return trainer.get("accelerator") != "cpu" and torch.cuda.is_available()
@@ -95,10 +99,12 @@ def side_by_side(tasks: Sequence[Callable[[int | None], T]], jobs: int) -> Itera
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     with parallel_config("loky", inner_max_num_threads=torch.get_num_threads()):
         parallel = Parallel(jobs, return_as="generator")
-    return parallel(delayed(_quietly)(task, number % jobs) for number, task in enumerate(tasks))
+    here = os.getcwd()
+    return parallel(delayed(_quietly)(task, n % jobs, here) for n, task in enumerate(tasks))
 
 
-def _quietly(task: Callable[[int], T], worker: int) -> T:
+def _quietly(task: Callable[[int], T], worker: int, folder: str) -> T:
+    os.chdir(folder)  # a reused worker may be elsewhere
     with quiet():
         return task(worker)
 

@@ -95,8 +95,6 @@ def test_prepare_draws_barcodes_without_labels(command, serum, tmp_path):
 def test_a_workbook_that_is_sheet_and_table(shared):
     book = shared / "exports/one_workbook.xlsx"
     columns = {"sample": "SampleID", "label": "Class", "patient": "sample"}
-    with pytest.raises(InputError, match="data.features"):
-        BarcodeDataModule(samples=book, table=book, columns=columns).read()
-    data = BarcodeDataModule(samples=book, table=book, columns=columns, features="M*")
+    data = BarcodeDataModule(samples=book, table=book, columns=columns)
     expected = pd.read_excel(book).query("SampleType == 'Sample'").filter(regex=r"^M\d")
     np.testing.assert_allclose(data.read().measured.table, expected)

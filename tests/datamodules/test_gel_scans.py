@@ -25,7 +25,7 @@ def scans(tmp_path_factory):
 
 def test_scans_are_classified_and_the_planted_spots_named(scans, quick, tmp_path):
     words = [f"data.samples={scans}/samples.csv", "data.table=null", "data.reference=simulated_001"]
-    run = mslight.train(quick(*words, f"output={tmp_path}"))
+    run = mslight.train(quick("experiment=gel", *words, f"output={tmp_path}"))
     assert run.metrics["models"]["network"]["auc"]["value"] > 0.9
     truth = pd.read_csv(scans / "truth.csv").query("sample == 'simulated_001'")
     top = pd.read_csv(tmp_path / "importance.csv")[:20]

@@ -53,7 +53,7 @@ def test_faults_name_the_row_and_the_remedy(tmp_path, text, message):
     "labels, classes, positive",
     [
         (["Healthy control", "Tumour", "QC", "NA"], ["Healthy control", "Tumour"], "Tumour"),
-        (["NA", "None"], ["NA", "None"], "NA"),
+        (["Severe", "None", "not available"], ["None", "Severe"], "Severe"),
         (["0", "1"], ["0", "1"], "1"),
     ],
 )

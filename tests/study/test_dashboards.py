@@ -77,7 +77,7 @@ def test_tensorboard(quick, tmp_path):
 
 def test_csv(trained):
     logged = pd.read_csv(trained.output / "logs/metrics.csv")
-    assert logged["repeat0_fold1/val_auc"].count() == 2
+    assert logged["repeat0_fold1/held_out_loss"].count() == 2
 
 
 @pytest.mark.parametrize("mode", ["offline", "disabled"])

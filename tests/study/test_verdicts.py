@@ -64,6 +64,14 @@ def test_a_real_score_that_depends_on_the_site(train, shared):
     assert codes(run)[0] == "fails_in_batch" and "site" in headline(run)
 
 
+def test_a_real_site_whose_cases_are_missed_leads_the_verdict(train, shared):
+    folder = shared / "cohorts/alzheimer_csf"
+    files = f"data.samples={folder}/samples.csv", f"data.table={folder}/table.csv.gz"
+    run = train(*files, "cv=batch", "trainer.max_epochs=20")
+    assert codes(run)[0] == "fails_in_batch"
+    assert "of 29 AD in Sweden" in run.metrics["findings"][0]["message"]
+
+
 def test_two_classes_that_are_not_told_apart_are_named(train, write_cohort):
     logs, labels = planted(120)
     labels = np.where((labels == "control") & (np.arange(120) >= 60), "benign", labels)

@@ -1,0 +1,3 @@
+# The gel paper's scheme.
+defaults: [holdout, _self_]
+test_size: 0.5
