@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 
 from mslight.errors import listing
-from mslight.evaluate.batches import Transfer, fails_in_batch
+from mslight.evaluate.batches import TOLERATED, Transfer, fails_in_batch
 from mslight.evaluate.checks import Finding
 from mslight.evaluate.intervals import Estimate
 from mslight.evaluate.metrics import ClassScorer
 from mslight.evaluate.scorer import TITLES, Scorer, Summary, units
 from mslight.evaluate.scorers import scorer_for
+from mslight.evaluate.shift import UNCHECKED
 from mslight.figure import Picture
 from mslight.targets import Target
 
@@ -150,9 +151,31 @@ class Results:
         return sorted(found, key=lambda finding: finding.tone != "bad")
 
     def _tempered(self, finding: Finding) -> Finding:
+        """A finding that was made without the scores, in their light."""
+        if finding.code == "cohort_shifted":
+            return self._shift_checked(finding)
+        if finding.code == "batch_confounded" and finding.message.startswith("Batch"):
+            return self._confounding_checked(finding)
+        return finding
+
+    def _shift_checked(self, finding: Finding) -> Finding:
+        """A shift spoils the threshold sooner than the ranking, so the calls must hold too."""
+        lead: Any = self.leading
+        calls_hold = all(
+            lead.recall(k).value > max(expected - TOLERATED, 1 / len(self.target.names))
+            for k, expected in enumerate(lead.expected_recalls())
+        )
+        if not (calls_hold and self.score(self.lead).low > lead.chance):
+            return finding
+        return Finding(
+            finding.code,
+            finding.message.replace(UNCHECKED, "Quote this cohort's figures, not training's."),
+            "The model works in this cohort, although its values have moved.",
+        )
+
+    def _confounding_checked(self, finding: Finding) -> Finding:
         """Batches of unequal class mix flatter a score, but void it only if nothing is left."""
-        by_batch = finding.code == "batch_confounded" and finding.message.startswith("Batch")
-        if not by_batch or not (within := self.within_batches).low > self.leading.chance:
+        if not (within := self.within_batches).low > self.leading.chance:
             return finding
         return Finding(
             finding.code,

@@ -20,6 +20,10 @@ FEWEST_FOR_SHIFT = 5  # patients
 # Among fewer finely measured features, equal rows arise by chance, and could be guessed.
 FEWEST_FOR_FINGERPRINTS, FEWEST_FOR_SKETCH = 10, 2
 _CELL, _ROUNDING = 1e-2, 1e-4  # of a fingerprint's sums
+UNCHECKED = (
+    "A sensitivity or specificity from training does not carry over. With a few labelled samples "
+    "measured in this way, recalibrate=true checks and adjusts the calls."
+)
 
 
 @dataclass(frozen=True)
@@ -144,10 +148,7 @@ class TrainingProfile:
             parts.append(f"Of {len(names):,} features, {len(moved):,} moved: {listing(moved, 8)}.")
         if lost.any():
             parts.append(f"{lost.sum():,} are missing: {listing(names[order][lost[order]])}.")
-        parts.append(
-            "The calls, and any sensitivity or specificity asked for, cannot be relied on until "
-            "they are checked against labelled samples measured in the same way."
-        )
+        parts.append(UNCHECKED)
         headline = "Do not rely on these calls: the samples are unlike the training ones."
         return [Finding("cohort_shifted", " ".join(parts), headline, "bad")]
 

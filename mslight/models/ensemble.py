@@ -117,8 +117,8 @@ class Ensemble(Classifier):
 
     def describe(self) -> str:
         return (
-            f"an average of {len(self.powers)} {'-'.join(map(str, self.sizes))} perceptrons, each "
-            "with a learnt scale for every feature that starts from its effect size"
+            f"an average of {len(self.powers)} perceptrons ({'-'.join(map(str, self.sizes))}), "
+            "each with a learnt scale for every feature that starts from its effect size"
         )
 
 

@@ -13,7 +13,7 @@ from mslight.report.page import render
 from mslight.study.explain import explanations
 from mslight.study.saved import SavedModel
 
-MOST_ON_PAGE = 200  # samples
+MOST_ON_PAGE = 1000  # samples
 MOST_CLASSES = 6  # beyond these, a sample is shown against its own class alone
 
 

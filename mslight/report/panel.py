@@ -42,7 +42,7 @@ def markers(results: Results) -> pd.DataFrame:
             "Marker": rows["feature"],
             "Chosen in folds": rows["chosen"].map("{:.0%}".format),
             "Enters as": rows["transform"],
-            "If missing, that is": rows["if_missing"].map("{:.5g}".format),
+            "If missing, enter": rows["if_missing"].map("{:.5g}".format),
         }
     )
 

@@ -65,7 +65,8 @@ def metrics(results: Results) -> pd.DataFrame:
         for key, score in by_patient.items()
         if key in ("f1_micro", "f1_macro") or key[:3] != "f1_" or len(results.target.names) < 8
     ]
-    return pd.DataFrame(rows, columns=["Metric", "By patient", "By sample"])
+    table = pd.DataFrame(rows, columns=["Metric", "By patient", "By sample"])
+    return table.iloc[:, :2] if table["By patient"].equals(table["By sample"]) else table
 
 
 def _scores_row(scorer: Scorer) -> dict[str, str]:

@@ -156,9 +156,11 @@ def _panel(results: Results) -> list[str]:
     if results.panel is None:
         return []
     markers = results.extras["panel"]["features"]
+    text = f"The panel has {len(markers)} markers: {listing(markers, 8)}."
+    if results.lead == PANEL:
+        return [f"{text} For that score, they were chosen anew in each fold."]
     return [
-        f"The panel has {len(markers)} markers: {listing(markers, 8)}. Chosen anew in each fold, "
-        f"such a panel scores {estimate(results.score(PANEL))}."
+        f"{text} Chosen anew in each fold, such a panel scores {estimate(results.score(PANEL))}."
     ]
 
 
@@ -201,6 +203,6 @@ def _parts(results: Results) -> list[str]:
     if DIRECT not in results.differences:
         return []
     return [
-        f"It is a stack. Its neural network alone scores {number(results.score(ALONE).value)}, and "
-        f"adds {estimate(results.differences[DIRECT], '+')} to its classical part."
+        f"The network is a stack. Its neural part alone scores {number(results.score(ALONE).value)}"
+        f", and adds {estimate(results.differences[DIRECT], '+')} to its classical part."
     ]

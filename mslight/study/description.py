@@ -17,7 +17,7 @@ def describe_methods(
 ) -> str:
     sentences = [
         preparation,
-        f"The model was {model}.",
+        f"The network was {model}.",
         f"It was evaluated by {validation}, with each patient on one side of every split, and "
         "with preprocessing fitted to the training part only.",
     ]

@@ -57,6 +57,17 @@ def test_features_that_moved_or_are_missing_are_named(predict):
     assert "11 moved: f3 (+1." in message and "1 are missing: f77." in message
 
 
+@pytest.mark.parametrize(
+    "moved, headline", [(range(50, 70), "works in this cohort"), (range(10), "Do not rely")]
+)
+def test_labels_show_whether_a_shift_matters(run, command, write_cohort, moved, headline):
+    logs, labels = draw(60, 1)
+    logs[list(moved)] += 1.5
+    words = write_cohort(logs, "new", label=labels)
+    said = command("mslight-predict", f"model={run.output}/model", *words, "output=calls")[1]
+    assert headline in said and "cohort_shifted" in said
+
+
 @pytest.mark.parametrize("absent", [False, True], ids=["empty", "absent"])
 def test_a_sample_that_lacks_what_the_model_relies_on_gets_no_call(predict, absent):
     logs = draw(20, 1)[0]
