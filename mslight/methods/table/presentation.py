@@ -33,7 +33,7 @@ class TablePresentation(Presentation):
         reasons = fitted.dropped | {"constant": len(fitted.kept) - self.used[:count].sum()}
         dropped = "; ".join(f"{number:,} {why}" for why, number in reasons.items() if number)
         sentences = [
-            f"On the whole cohort, the filters kept {self.used[:count].sum():,} of {count:,} features"
+            f"The whole cohort keeps {self.used[:count].sum():,} of {count:,} features"
             + (f" (dropped: {dropped})." if dropped else "."),
             f"Values were {', '.join(steps)}, and standardised; a gap got about the feature's "
             f"{fitted.handling.impute} training value, or a middle one where gaps were rare.",
