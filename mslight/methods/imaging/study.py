@@ -196,7 +196,7 @@ def compare_slides(
         notes += counted(f"Peaks with no signal on {names[slide.path]}", silent)
     if settings.drift:
         drifts = {names[slide.path]: slide.drift[np.isfinite(slide.drift)] for slide in slides}
-        sizes = [f"{n} {d.min():+.0f} to {d.max():+.0f} ppm" for n, d in drifts.items() if len(d)]
+        sizes = [f"{name} {_span(drift)} ppm" for name, drift in drifts.items() if len(drift)]
         failed = [name for name, found in drifts.items() if not len(found)]
         notes += counted("Slides corrected for mass drift", sizes)
         notes += counted("Slides on which too few peaks agree to correct mass drift", failed)
@@ -234,3 +234,7 @@ def binnings(
 
 def _micrometres(size: Sequence[float] | np.ndarray) -> str:
     return f"{size[0]:g} x {size[1]:g} µm"
+
+
+def _span(drift: np.ndarray) -> str:
+    return " to ".join(dict.fromkeys(f"{end:+.0f}" for end in (drift.min(), drift.max())))
