@@ -16,7 +16,7 @@ def _pattern(*choices: str) -> re.Pattern[str]:
 
 
 EXTENSION = re.compile(
-    r"(\.(raw|d|wiff2?|scan|dia|htrms|mzml|mzxml|mzdata|cdf|abf|lcd|tiff?|gel|png|jpe?g|gz))+$",
+    r"(\.(raw|d|wiff2?|scan|dia|htrms|mzml|mzxml|mzdata|cdf|mgf|abf|lcd|tiff?|gel|png|jpe?g|gz))+$",
     re.IGNORECASE,
 )
 # Headers that name features, best first. The first column comes between these two lists.

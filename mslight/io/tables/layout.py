@@ -18,11 +18,13 @@ class Measure:
 
     `header` is a regular expression. `names` are the headers that name what it measures, best
     first: rows with the same name then repeat one value. `data.measure` takes the `level` too.
+    `qualifiers` tell apart different things that those headers give one name.
     """
 
     header: str
     names: tuple[str, ...] = ()
     level: str = ""
+    qualifiers: tuple[str, ...] = ()
 
     @property
     def pattern(self) -> str:

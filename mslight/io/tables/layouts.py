@@ -30,8 +30,10 @@ _SKY_PRECURSOR = f"{_SKY_PEPTIDE}+Precursor Adduct|Precursor Charge"
 _SKY_TRANSITION = f"{_SKY_PRECURSOR}+Fragment Ion|Product Mz+Product Charge"
 _MSSTATS_FEATURE = (
     "PeptideSequence|PeptideModifiedSequence+PrecursorCharge|Charge+FragmentIon+ProductCharge",
+    "FEATURE",
 )
-_HEAVY = Flag("heavy-labelled standards", "Isotope Label Type", "h|heavy")
+_PROLINE_ION = ("sequence+modifications+master_quant_peptide_ion_charge|master_charge|charge",)
+_HEAVY = Flag("heavy-labelled standards", "Isotope Label Type|LABEL", "h|heavy")
 
 LAYOUTS = (
     Layout(
@@ -124,8 +126,10 @@ LAYOUTS = (
         "MSstats",
         marks=("Run", "ProteinName|Protein"),
         measures=(
-            Measure("LogIntensities|Abundance", ("Protein",), "protein"),
+            Measure("LogIntensities", ("Protein",), "protein"),
             Measure("Intensity", _MSSTATS_FEATURE, "precursor"),
+            Measure("Abundance", ("FEATURE",), "precursor"),
+            Measure("Abundance", ("Protein",), "protein"),
         ),
         samples=("originalRUN", "Run", "Reference", "Run+Channel", "BioReplicate"),
         groups={"label": "Condition|GROUP", "patient": "BioReplicate|SUBJECT", "batch": "Mixture"},
@@ -150,6 +154,12 @@ LAYOUTS = (
             Flag("control assays", "Assay", r".* ctrl( \d)?|\w+ control \d"),
         ),
         largest_of_repeats=False,
+    ),
+    Layout(
+        "PEAKS",
+        marks=("Peptide|Accession", "Sample Profile (Ratio)|-10LgP"),
+        names=("Peptide+z", "Accession"),
+        zero_missing=True,
     ),
     Layout(
         "Proteome Discoverer",
@@ -179,8 +189,9 @@ LAYOUTS = (
     Layout(
         "Proline",
         marks=("protein_set_id|protein_set_score", "accession"),
-        names=("sequence+modifications+master_charge|charge", "accession"),
-        measures=(Measure("abundance"), Measure("raw abundance")),
+        names=(*_PROLINE_ION, "accession"),
+        # A peptide has a row under each of its protein sets.
+        measures=(Measure("abundance", _PROLINE_ION), Measure("raw abundance", _PROLINE_ION)),
         wraps=("{measure} {id}",),
         worksheets=("Protein sets",),
         zero_missing=True,
@@ -259,9 +270,19 @@ LAYOUTS = (
         measures=(
             Measure("Protein Abundance", ("Protein Name|Protein",), "protein"),
             Measure("Normalized Area", (_SKY_PEPTIDE,), "peptide"),
-            Measure("Total Area", (_SKY_PRECURSOR,), "precursor"),
-            Measure("Total Area (Fragment|MS1|Normalized)", (_SKY_PRECURSOR,), "precursor"),
-            Measure("Area", (_SKY_TRANSITION,), "transition"),
+            *(
+                Measure(header, (_SKY_PRECURSOR,), "precursor", ("Precursor Mz",))
+                for header in (
+                    "light Total Area",
+                    "Total Area",
+                    "Total Area (Fragment|MS1|Normalized)",
+                )
+            ),
+            *(
+                Measure(header, (_SKY_TRANSITION,), "transition", ("Precursor Mz", "Product Mz"))
+                for header in ("light Area", "Area")
+            ),
+            Measure("Ratio To Standard", (_SKY_PEPTIDE,), "peptide"),
         ),
         wraps=("{id} {measure}",),
         samples=("Replicate Name|Replicate", "File Name"),

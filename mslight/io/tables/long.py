@@ -86,7 +86,7 @@ class _Pivot:
         layout, titles = report.layout, report.titles
         self.ids, self.ways = Ids(samples), report.sample_columns()
         self.runs = Keys([column for way in self.ways for column in way], report.name)
-        self.qualifiers = [p for p in map(titles.first, layout.qualifiers) if p is not None]
+        self.qualifiers = quantity.qualifiers
         summed = [] if quantity.summed_by is None else [quantity.summed_by]
         self.features = Keys([*quantity.names, *self.qualifiers, *summed], report.name)
         flags = [(titles.first(flag.header), flag) for flag in (*layout.flags, *FLAGS)]

@@ -59,6 +59,15 @@ def qualified(naming: Naming, qualifiers: Iterable[np.ndarray], among: np.ndarra
     return replace(naming, names=names)
 
 
+def told_apart(naming: Naming, qualifiers: list[np.ndarray], among: np.ndarray) -> Naming:
+    """As `qualified`, where lines that agree in all of it are one feature and keep one name."""
+    codes = pd.MultiIndex.from_arrays([naming.names, among, *qualifiers]).factorize()[0]
+    firsts = np.unique(codes, return_index=True)[1]
+    distinct = replace(naming, names=naming.names[firsts])
+    distinct = qualified(distinct, [part[firsts] for part in qualifiers], among[firsts])
+    return replace(naming, names=distinct.names[codes])
+
+
 def numbered(naming: Naming, among: np.ndarray) -> Naming:
     """Tell apart by their order the lines that nothing else does."""
     twins, names = unclear(naming.names, among), naming.names.copy()

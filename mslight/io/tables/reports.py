@@ -32,14 +32,14 @@ class Report:
         return [list(way) for way in dict.fromkeys(tuple(way) for way in ways if way)]
 
     def measures(self) -> list[tuple[int, Measure]]:
-        """The columns of values, best first."""
-        return [
-            (place, measure)
-            for measure in self.layout.measures
-            for place, title in enumerate(self.titles.titles)
-            if any(re.fullmatch(measure.pattern, t, re.IGNORECASE) for t in (title, fold(title)))
-            and self.titles.parts(measure.names)
-        ]
+        """The columns of values, best first, each as the first measure that fits it."""
+        found: dict[int, Measure] = {}
+        for measure in (m for m in self.layout.measures if self.titles.parts(m.names)):
+            pattern = re.compile(measure.pattern, re.IGNORECASE)
+            for place, title in enumerate(self.titles.titles):
+                if pattern.fullmatch(title) or pattern.fullmatch(fold(title)):
+                    found.setdefault(place, measure)
+        return list(found.items())
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Quantity:
 
     column: int
     names: list[int]
+    qualifiers: list[int]
     summed_by: int | None = None  # the column of proteins, if the values are to be added up
 
 
@@ -121,7 +122,8 @@ def choose_quantity(report: Report, options: Options) -> Quantity:
             f"{report.name} has no data.feature_names={options.feature_names}. "
             f"Choose from {listing(titles.titles, 20)}."
         )
-    return Quantity(column, names, proteins if summed else None)
+    qualifiers = titles.every("|".join((*report.layout.qualifiers, *measure.qualifiers)))
+    return Quantity(column, names, qualifiers, proteins if summed else None)
 
 
 def _candidates(source: Source, sheets: Sequence[Cells]) -> Iterator[Report]:

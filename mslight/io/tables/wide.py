@@ -105,7 +105,10 @@ def _name(
         account.leave_out(what, shown[found & usable])
         usable &= ~found
     repeats = bool(measure and lines.titles.parts(measure.names)) and options.feature_names is None
-    if not repeats and names.unclear(own.names, usable).any():
+    if repeats and measure:
+        places = lines.titles.every("|".join(measure.qualifiers))
+        own = names.told_apart(own, [lines[place] for place in places], usable)
+    elif names.unclear(own.names, usable).any():
         extra = [written.names] if listed else []
         own = names.qualified(own, [*extra, *line_names.qualifiers(lines)], usable)
         own = own if lines.layout is PLAIN else names.numbered(own, usable)
