@@ -41,7 +41,7 @@ PATIENT = _pattern("(patient|subject|individual|donor|participant) (id|no|number
 ANNOTATIONS = {
     name: re.compile(pattern, re.IGNORECASE)
     for name, pattern in {
-        "mz": r"(row |average )?m[/._]?z(med)?|(exp_)?mass_to_charge",
+        "mz": r"(row |average )?m[/._]?z(med)?|(exp_)?mass_to_charge|pepmass",
         "time": r"(row |average )?(rt(med)?|(retention[ _.])?time)(_in)?[ _]?"
         r"[(\[]?(min|s|sec|seconds)?[)\]]?",
         "x": r"x",

@@ -55,3 +55,57 @@ def test_different_features_stay_apart(write, text, wanted):
 def test_features_of_msstats_are_summed_as_intensities(write):
     text = "PROTEIN,FEATURE,RUN,INTENSITY,ABUNDANCE\nP1,AK_2,a,8,3\nP1,CK_2,a,4,2\n"
     assert read_table(write(text), ["a"], measure="protein")["P1"].item() == 12
+
+
+@pytest.mark.parametrize(
+    "text, wanted",
+    [
+        pytest.param(
+            "transition_group_id,filename,FullPeptideName,Charge,Intensity,decoy,m_score\n"
+            "1,/x/a.mzXML.gz,AK,2,1,0,0.001\n1,/x/b.mzXML.gz,AK,2,2,0,0.2\n"
+            "2,/x/b.mzXML.gz,KA,2,3,1,0.001\n",
+            {"AK_2": [1, NAN]}, id="openswath"),
+        pytest.param(
+            "ProteinName,PeptideSequence,Channel,BioReplicate,Run,Mixture,Fraction,"
+            "Intensity,Reference\n"
+            "P1,AK,1,a,r1,1,1,1,scan=1\nP1,AK,2,b,r1,1,1,2,scan=1\nP1,CK,1,a,r2,1,2,3,scan=7\n",
+            {"AK": [1, 2], "CK": [3, NAN]}, id="msstats fractions"),
+        pytest.param(
+            "R.FileName,PG.ProteinGroups,PTM.CollapseKey,PTM.Quantity\n"
+            "a,P1,S2,1\na,P1,S5,2\nb,P1,S2,3\n",
+            {"S2": [1, 3], "S5": [2, NAN]}, id="spectronaut sites"),
+        pytest.param(
+            "PG.ProteinGroups,PTM.CollapseKey,[1] a.d.PTM.Quantity,[2] b.d.PTM.Quantity\n"
+            "P1,S2,1,3\nP1,S5,2,Filtered\n",
+            {"S2": [1, 3], "S5": [2, NAN]}, id="spectronaut pivot of sites"),
+        pytest.param(
+            "Protein,Residue,Site,Sequence,a.raw,b.raw\nP1,S,2,ASK,1,0\nP2,S,9,ASK,3,4\n",
+            {"P1_S_2": [1, NAN], "P2_S_9": [3, 4]}, id="diann sites"),
+        pytest.param(
+            "peptide,charge,proteins,spectral_angle,a.mzML,b.mzML\nAK,-1,P1,0.9,1,0.0\n",
+            {"AK": [1, NAN]}, id="sage"),
+        pytest.param(",a_LFQ,b_LFQ,a,b\nP1,1,2,3,4\n", {"P1": [1, 2]}, id="alphapept"),
+        pytest.param(
+            "#,Charge,Measured mass,Sequence,a,b\n7,2,900,AK,1,2\n9,3,900,AK,3,4\n",
+            {"AK_2": [1, 2], "AK_3": [3, 4]}, id="progenesis peptides"),
+        pytest.param(
+            "modified_peptide,protein_group,charge,a,b\nAK,P1,2,1,2\nAK,P1,3,3,4\n",
+            {"AK_2": [1, 2], "AK_3": [3, 4]}, id="any ions"),
+        pytest.param(
+            "Plate Bar Code,Sample Identification,Material,Injection Number,Org. Info,C0,C2\n"
+            "1,a,30,1,,1,3\n1,b,30,1,,2,4\n",
+            {"C0": [1, 2], "C2": [3, 4]}, id="biocrates without its time"),
+    ],
+)  # fmt: skip
+def test_a_makers_table(write, text, wanted):
+    check(write(text), wanted)
+
+
+def test_metaboscapes_ids_can_be_checked_by_their_mz(write):
+    table = check(write("FEATURE_ID,RT,PEPMASS,a,b\n4,5,90.1,1,2\n"), {"4": [1, 2]})
+    assert table.annotations["mz"].item() == 90.1
+
+
+def test_compound_discoverer_by_its_file_ids(write):
+    text = "Name,Calc. MW,RT [min],Area: x.raw (F1),Area: y.raw (F12)\nurea,60,1,1,2\n"
+    check(write(text), {"urea": [2, 1]}, ["F12", "F1"])

@@ -52,7 +52,7 @@ class Layout:
     flags: tuple[Flag, ...] = ()
     # A column or row for each sample:
     wraps: tuple[str, ...] = ()  # regular expressions for a sample's header
-    last_description: str = ""  # the header after which the measurements begin
+    last_description: str = ""  # the measurements begin after the last of these headers
     worksheets: tuple[str, ...] = ()  # the one to read, best first
     # A row for each sample and feature:
     samples: tuple[str, ...] = ()  # headers that can hold the sheet's ids, best first

@@ -21,8 +21,9 @@ _NUMERIC_NAME = re.compile(
     r"(?i)(.*[ _.])?(id|name|mass(es)?|mw|bins?|ppm|shift|number|variable|index)"
 )
 _LISTED_NAMES = f"Label|{headers.FEATURE_NAMES}|Compound|Name|Description"
+_ION = "Modified Sequence|Modified Peptide|ProForma|Peptide|Sequence+Charge|z"
 # How the release, whose models have format 1, told a column of m/z or time.
-_SINCE_FORMAT_1 = ("mass_to_charge", "seconds")
+_SINCE_FORMAT_1 = ("mass_to_charge", "seconds", "pepmass")
 
 
 def name_lines(lines: Lines, measure: Measure | None, asked: str | int | None) -> Naming:
@@ -77,6 +78,7 @@ def _candidates(lines: Lines) -> Iterator[Naming]:
     lines.fetch([*text, *numeric])
     by_number = [_under(lines, [place], counts=True) for place in numeric]
     yield from (_under(lines, [place]) for place in text)
+    yield from _ions(lines)
     yield from (naming for naming in by_number if not naming.positional)
     if (place := position_names(lines)) is not None:
         yield Naming(place, " and ".join(lines.titles.titles[p] for p in _position(lines).values()))
@@ -84,6 +86,12 @@ def _candidates(lines: Lines) -> Iterator[Naming]:
     yield from (naming for naming in others if naming.complete)
     if not text:  # repeated names are for the user to settle
         yield from by_number
+
+
+def _ions(lines: Lines) -> Iterator[Naming]:
+    """A peptide with its charge."""
+    if len(places := lines.titles.parts([_ION])) == 2:
+        yield _under(lines, places)
 
 
 def _numbers_name(lines: Lines, place: int) -> bool:
@@ -139,6 +147,7 @@ def other_namings(lines: Lines) -> Iterator[Naming]:
     if not lines.at.in_rows:
         columns = (_under(lines, [place]) for place in lines.titles.every(NAME_HEADERS))
         yield from (each for each in columns if each.complete and not _count_rows(each.names))
+        yield from _ions(lines)
 
 
 def as_in_format_1(lines: Lines) -> Naming:

@@ -9,7 +9,7 @@ import numpy as np
 from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.numbers import are_numbers, matches
-from mslight.io.tables.layout import fold
+from mslight.io.tables.layout import Headers
 from mslight.io.tables.layouts import CONTAMINANT_ID, DECOY_ID, FLAGS
 from mslight.io.tables.lines import GLANCE, Lines
 
@@ -49,10 +49,9 @@ def describing(lines: Lines, names: np.ndarray) -> np.ndarray:
 def _before_measurements(lines: Lines, names: np.ndarray, first: np.ndarray) -> np.ndarray:
     """Columns up to the layout's last description, and counters to the left of the ids."""
     found = np.zeros(len(lines), bool)
-    if last := fold(lines.layout.last_description):
-        ends = [line for line, name in enumerate(names[:GLANCE]) if fold(name) == last]
-        if ends and lines.at.line < lines.numbers[ends[0]] < lines.numbers[-1]:  # else moved
-            found[: ends[0] + 1] = True
+    for end in Headers(names[:GLANCE]).every(lines.layout.last_description):
+        if lines.at.line < lines.numbers[end] < lines.numbers[-1]:  # else moved
+            found[: end + 1] = True
     left = lines.numbers < lines.at.line
     if 2 * left.sum() < len(lines):
         found |= left & matches(first, r"\d+")

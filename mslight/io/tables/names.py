@@ -12,7 +12,7 @@ from mslight.io import headers
 from mslight.io.tables.reading import Options
 
 _NO_NAME = ("", "null")
-_NO_PART = ("", "null", "NA", "NaN", "#N/A", "Unmodified")
+_NO_PART = ("", "null", "NA", "NaN", "#N/A", "Unmodified", "-1")  # -1: Sage's charges together
 
 
 @dataclass(frozen=True)
