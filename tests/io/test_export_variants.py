@@ -109,3 +109,20 @@ def test_metaboscapes_ids_can_be_checked_by_their_mz(write):
 def test_compound_discoverer_by_its_file_ids(write):
     text = "Name,Calc. MW,RT [min],Area: x.raw (F1),Area: y.raw (F12)\nurea,60,1,1,2\n"
     check(write(text), {"urea": [2, 1]}, ["F12", "F1"])
+
+
+MZTAB_M = (
+    "MTD,mzTab-version,2.0.0-M\nMTD,assay[1],a\nMTD,assay[2],b\n"
+    "SMH,SML_ID,SMF_ID_REFS,chemical_name,abundance_assay[1],abundance_assay[2],\n"
+    "SML,0,8 | 9,null,1,2\nSML,1,7,null,3,4,\nSML,2,9,urea,5,6,\n"
+)
+
+
+def test_unknowns_of_mztab_m_are_named_by_their_features(write):
+    features = (
+        "SFH,SMF_ID,exp_mass_to_charge,retention_time_in_seconds\n"
+        "SMF,7,90.1,60\nSMF,8,80.1,90\nSMF,9,61.0,null\n"
+    )
+    table = check(write(MZTAB_M + features), {"mz80.1": [1, 2], "mz90.1": [3, 4], "urea": [5, 6]})
+    np.testing.assert_equal(table.annotations["time"].tolist(), [1.5, 1, NAN])
+    assert len(read_annotated_table(write(MZTAB_M), AB).positional) == 2

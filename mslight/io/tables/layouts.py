@@ -297,7 +297,7 @@ LAYOUTS = (
             "accession",
             "chemical_name|description|SMF_ID",
         ),
-        qualifiers=("database_identifier|identifier", "accession", "SML_ID|SMF_ID"),
+        qualifiers=("database_identifier|identifier", "accession"),
         measures=(
             Measure("(protein_|peptide_|smallmolecule_)?abundance_assay"),
             Measure("(protein_|peptide_|smallmolecule_)?abundance_study_variable"),

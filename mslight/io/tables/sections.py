@@ -25,6 +25,7 @@ _MWTAB = re.compile(r"^SUBJECT_SAMPLE_FACTORS *([\t;,])", re.MULTILINE)
 _MZTAB_TABLES = {"PRH": "protein", "PEH": "peptide", "SMH": "molecule", "SFH": "feature"}
 _MZTAB_ROWS = {"PRT": "PRH", "PEP": "PEH", "SML": "SMH", "SMF": "SFH"}
 _ABUNDANCE = re.compile(r"(?:[a-z]+_)?abundance_((assay|study_variable)\[\d+\])")
+_POSITION = ("exp_mass_to_charge", "retention_time_in_seconds")
 _MWTAB_START = re.compile(r"(?!EXTENDED)\w+_DATA_START")
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
@@ -78,6 +79,7 @@ def _mztab_table(
     source: Source, kind: str, section: Iterator[Row], metadata: dict[str, str]
 ) -> tuple[Cells, pd.DataFrame] | None:
     """The section, under a row for each way in which the metadata names its columns."""
+    section = _with_positions(source, section) if kind == "SMH" else section
     line, titles = next(section)
     found = {p: m for p, title in enumerate(titles) if (m := _ABUNDANCE.fullmatch(title.strip()))}
     spellings = {place: _mztab_names(match[1], metadata) for place, match in found.items()}
@@ -105,6 +107,27 @@ def _mztab_table(
         cells, worksheet=title, lines_above=line - len(above), header_rows=len(above) + 1
     )
     return cells, _mztab_samples(columns, metadata)
+
+
+def _with_positions(source: Source, molecules: Iterator[Row]) -> Iterator[Row]:
+    """Add the m/z and time of each molecule's first feature: an unknown has no other name."""
+    line, titles = next(molecules)
+    positions = _feature_positions(source) if "SMF_ID_REFS" in titles else {}
+    yield line, [*titles, *(_POSITION if positions else ())]
+    for line, row in molecules:
+        if positions and len(row) > (place := titles.index("SMF_ID_REFS")):
+            position = positions.get(row[place].partition("|")[0].strip(), ["", ""])
+            # Some writers end only the header with a tab. A row that is cut short stays so.
+            if len(row) >= len(titles) - titles.count("") and not any(row[len(titles) :]):
+                row = [*(row + [""] * len(titles))[: len(titles)], *position]
+        yield line, row
+
+
+def _feature_positions(source: Source) -> dict[str, list[str]]:
+    rows = (row for _, row in _rows(source, skipped=("MTD", "SML", "SME", "COM")))
+    titles = next((row for row in rows if row[0] == "SFH"), [])
+    features = (dict(zip(titles, row, strict=False)) for row in rows if row[0] == "SMF")
+    return {f.get("SMF_ID", ""): [f.get(title, "") for title in _POSITION] for f in features}
 
 
 def _mztab_names(column: str, metadata: dict[str, str]) -> dict[str, str]:
