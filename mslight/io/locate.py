@@ -20,6 +20,7 @@ from mslight.io.tables.layout import fold
 
 SEARCHED = 60  # rows from the top, and columns from either side
 _MEASURE = ".*(abundance|volume|intensity|counts).*"
+_NO_HEADER = r"x(\.\d+)?|unnamed: \d+"  # as R and pandas save an empty one
 LONG_HINT = (
     "If it has a row for each sample and feature, name its columns with "
     "data.long=[SAMPLE,FEATURE,VALUE]."
@@ -203,9 +204,11 @@ def measure_headings(cells: Cells) -> tuple[int, list[str]]:
 
     Gives that row, and each column's heading.
     """
-    for number in np.flatnonzero(cells.filled[:10] < cells.shape[1]):
+    for number in np.union1d([0], np.flatnonzero(cells.filled[:10] < cells.shape[1])):
         row = cells.row(int(number))
-        if matches(row, _MEASURE).sum() > 1:
+        if row[0] in ("X", "Unnamed: 0"):
+            row[matches(row, _NO_HEADER)] = ""
+        if not row.all() and matches(row, _MEASURE).sum() > 1:
             starts = np.maximum.accumulate(np.where(row != "", np.arange(len(row)), 0))
             return int(number), list(row[starts])
     return 0, []
@@ -305,7 +308,7 @@ def _check_complete(location: Location, samples: Sequence[str]) -> None:
         raise absent(where, lost, list(location.across([location.line], spare)[0]))
     for sample, places in location.places.items():
         if len(places) > 1:
-            repeated = all(len(found) > 1 for found in location.places.values())
+            repeated = np.mean([len(found) > 1 for found in location.places.values()]) > 0.5
             raise InputError(
                 f"{where}: sample {sample!r} is in {across} {listing(np.add(places, 1))}. "
                 + (LONG_HINT if location.in_rows and repeated else "Rename or remove all but one.")

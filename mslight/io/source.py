@@ -113,6 +113,11 @@ def open_source(path: str | Path) -> Source:
         raise InputError(
             f"{path} is not text, a workbook or Parquet. Save it as CSV (UTF-8) or XLSX."
         )
+    if re.match(r'\s*(\[?\s*\{\s*"|<\?xml|<!doctype|<html)', head, re.IGNORECASE):
+        raise InputError(
+            f"{path} is JSON, XML or a web page. Download or export the table as text; "
+            "mwTab and mzTab have a text form."
+        )
     plain_lines = b"\n" in start and b"\0" not in start
     source = Source(path, "text", encoding, head=head, plain_lines=plain_lines)
     return replace(source, separator=_find_separator(source))
@@ -160,7 +165,9 @@ def _find_separator(source: Source) -> str:
     def agreeing_rows(separator: str) -> int:
         if separator not in head:
             return 0
-        rows = filter(any, replace(source, separator=separator).split(lines))
+        rows = list(filter(any, replace(source, separator=separator).split(lines)))
+        if separator == "\t" and all(len(row) > 3 for row in rows):
+            return len(rows)  # no cell holds so many tabs, though rows may end at their last value
         return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
     agreeing = {separator: agreeing_rows(separator) for separator in "\t;,|"}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mslight import read_annotated_table, read_table
+from mslight import InputError, read_annotated_table, read_table
 
 AB = ["a", "b"]
 NAN = np.nan
@@ -126,3 +126,38 @@ def test_unknowns_of_mztab_m_are_named_by_their_features(write):
     table = check(write(MZTAB_M + features), {"mz80.1": [1, 2], "mz90.1": [3, 4], "urea": [5, 6]})
     np.testing.assert_equal(table.annotations["time"].tolist(), [1.5, 1, NAN])
     assert len(read_annotated_table(write(MZTAB_M), AB).positional) == 2
+
+
+def test_nested_tables_are_left_out(write):
+    inner = ",Checked,Sequence,# PSMs,Abundance: F1: Sample\n,False,AK,1,9\n"
+    text = (
+        "Checked,Accession,# PSMs,Abundance: F1: Sample,Abundance: F2: Sample\n"
+        f"False,P1,3,1,2\n{inner}False,P2,3,3,4\n{inner}"
+    )
+    table = check(write(text), {"P1": [1, 2], "P2": [3, 4]}, ["F1", "F2"])
+    assert table.left_out == {"rows of nested tables": ["3", "4", "6", "7"]}
+
+
+def test_a_report_whose_rows_end_at_their_last_value(write):
+    rows = [
+        "Raw file,Modified sequence,Proteins,Charge,Intensity,Reverse",
+        "a,AK,P1;P2,2,1", "b,AK,P1;P2,2", "b,CK,P1;P3,2,3", "a,KA,P4;P5,2,4,+",
+    ]  # fmt: skip
+    check(write("\n".join(rows).replace(",", "\t")), {"AK_2": [1, NAN], "CK_2": [NAN, 3]})
+
+
+def test_blocks_whose_empty_headers_r_has_filled(write):
+    text = "X,Normalised.abundance,X.1,Raw.abundance,X.2\nCompound,a,b,a,b\nurea,1,2,3,4\n"
+    check(write(text), {"urea": [1, 2]})
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ('{\n "METABOLOMICS WORKBENCH": {"STUDY_ID": "a"}\n}', "is JSON"),
+        ("who,what,value\na,p,1\na,q,2\nb,p,3\nb,q,4\nc,p,5\n", "data.long"),
+    ],
+)
+def test_a_refusal_names_the_cause(write, text, message):
+    with pytest.raises(InputError, match=message):
+        read_table(write(text), ["a", "b", "c"])

@@ -32,7 +32,7 @@ class Lines:
     numbers: np.ndarray  # the lines, as rows or columns of the worksheet
     titles: Headers
     layout: Layout
-    broken: Places = ()  # rows that end before the samples begin
+    skipped: dict[str, np.ndarray] = field(default_factory=dict)  # other rows, by what they are
     _read: dict[int, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -165,14 +165,26 @@ def _rows(at: Location) -> Lines:
     rows = rows[rows > max(header, at.line)]
     if len(rows) and not first[rows[0]] and not any(map(is_number, cells.row(rows[0]))):
         rows = rows[1:]  # units
+    nested = _nested(cells, titles, rows[first[rows] == ""])
+    rows = np.setdiff1d(rows, nested)
     # Excel breaks a row with a very long cell into pieces, which end before the samples begin.
     pieces = (cells.widths[rows] <= min(at.positions)) & (rows < rows.max(initial=0))
-    rows, broken = rows[~pieces], rows[pieces]
+    skipped = {"rows of nested tables": nested, "rows that end before the samples": rows[pieces]}
+    rows = rows[~pieces]
     widest = max(header, at.line, key=lambda row: cells.widths[row])
     _check_widths(cells, widest, rows, max(at.positions))
     titles[at.positions] = ""
     described = Headers(titles)
-    return Lines(at, header, rows, described, recognise(described), broken, {0: first[rows]})
+    return Lines(at, header, rows, described, recognise(described), skipped, {0: first[rows]})
+
+
+def _nested(cells: Cells, titles: np.ndarray, indented: np.ndarray) -> np.ndarray:
+    """Thermo's software can put a table under each row, indented and with a header of its own."""
+    if not titles[0] or not len(indented):
+        return indented[:0]
+    below = cells.row(indented[0])
+    headed = len(set(below) & set(titles) - {""}) > 1 and not any(map(is_number, below))
+    return indented if headed else indented[:0]
 
 
 def _header_row(at: Location) -> int:

@@ -159,5 +159,6 @@ def _text_report(source: Source, header: int, titles: list[str], below: list[str
         titles = ["", *titles]  # R's write.table gives row names no header
     elif width < len(titles) and any(titles[width:]):
         width = len(titles)
-    batches = partial(stream.from_text, source, header + 1, width)
+    trimmed = sum(len(row) < width for row in rows) > 1  # one such row is a fault
+    batches = partial(stream.from_text, source, header + 1, width, trimmed)
     return Report(str(source.path), Headers(titles), batches, source.separator)

@@ -38,11 +38,14 @@ class Batch:
         return self._encoded[column]
 
 
-def from_text(source: Source, skip: int, width: int, columns: Sequence[int]) -> Iterator[Batch]:
-    """After `skip` lines, rows of `width` cells."""
+def from_text(
+    source: Source, skip: int, width: int, trimmed: bool, columns: Sequence[int]
+) -> Iterator[Batch]:
+    """After `skip` lines, rows of `width` cells, or if `trimmed` without their last empty ones."""
     columns = sorted(columns)
 
     def parse(chunk: bytes) -> list[pa.Array]:
+        chunk = _padded(chunk, source.separator.encode(), width) if trimmed else chunk
         parts = _unquoted(chunk, source.separator, width, columns)
         return parts or _any_csv(chunk, source, width, columns)
 
@@ -56,6 +59,11 @@ def from_text(source: Source, skip: int, width: int, columns: Sequence[int]) -> 
             waiting, rows = [], 0
     if rows:
         yield _joined(waiting, columns)
+
+
+def _padded(chunk: bytes, separator: bytes, width: int) -> bytes:
+    rows = chunk.splitlines()
+    return b"".join(row + separator * (width - 1 - row.count(separator)) + b"\n" for row in rows)
 
 
 def _in_threads(parse: Callable[[bytes], list], chunks: Iterator[bytes]) -> Iterator[list]:

@@ -233,7 +233,8 @@ def _describe(lines: Lines, measure: str, choice: Choice, account: Account) -> N
     account.layout = f"{lines.layout.name} table{worksheet}, samples in {side}"
     account.measure = account.measure or measure or lines.layout.quantity
     account.named_by = choice.naming.source
-    account.leave_out("rows that end before the samples", [str(r + 1) for r in lines.broken])
+    for what, rows in lines.skipped.items():
+        account.leave_out(what, [str(row + 1) for row in rows])
     if not at.in_rows and lines.layout.marks:
         between = at.cells.text(range(at.line + 1, lines.header))
         account.leave_out(_DESCRIPTIONS, [next(filter(None, row)) for row in between if any(row)])
