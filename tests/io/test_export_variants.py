@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mslight import InputError, read_annotated_table, read_table
+from mslight.io.table import draft_sheet
 
 AB = ["a", "b"]
 NAN = np.nan
@@ -161,3 +162,28 @@ def test_blocks_whose_empty_headers_r_has_filled(write):
 def test_a_refusal_names_the_cause(write, text, message):
     with pytest.raises(InputError, match=message):
         read_table(write(text), ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    "text, ids",
+    [
+        ("Protein IDs,Reporter intensity 1,Reporter intensity 1 x,Reporter intensity 1 y\n"
+         "P1,3,1,2\n",
+         ["1 x", "1 y"]),
+        ("Protein IDs,Intensity___1,Intensity a,Intensity b,Intensity a___1\nP1,3,1,2,1\n", AB),
+        ("Peptide,-10LgP,Avg. Area,a Area,b Area,Group 1 Area\nAK,9,2,1,3,2\n", AB),
+        ("name,mzmed,npeaks,sample,a,b\nF1,90.1,2,2,10000,20000\nF2,91.1,1,1,30000,NA\n", AB),
+        ("Index,NumberPSM,MaxPepProb,ReferenceIntensity,a,b\nP1,3,1,20.5,21.5,19.5\n", AB),
+        (",,Class,ill,well\n,,Batch ID,1,1\n,,Order,1,2\n"
+         "Alignment ID,Average Mz,Spectrum,a,b\n0,90.1,,1,2\n", AB),
+        (",,1,1,1\nAlignment ID,Average Mz,a,b,c\n0,90.1,1,2,3\n", ["a", "b", "c"]),
+    ],
+    ids=["channel sums", "sites", "peaks", "xcms", "tmt-integrator", "msdial", "msdial unlabelled"],
+)  # fmt: skip
+def test_a_draft_lists_only_the_samples(write, text, ids):
+    assert list(draft_sheet(write(text))["sample"]) == ids
+
+
+def test_a_draft_of_an_unknown_long_report_asks_for_its_columns(write):
+    with pytest.raises(InputError, match="data.long"):
+        draft_sheet(write("rawfile,sequence,area\na,AK,1\na,CK,2\nb,AK,3\nb,CK,4\n"))
