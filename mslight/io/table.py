@@ -84,7 +84,7 @@ def read_annotated_table(
         return read_long(content, samples, options, account)
     if isinstance(content, Sections):
         account.measure = content.quantity
-        options = replace(options, samples_in="columns")
+        options = replace(options, samples_in=content.samples_in)
         if measure in [cells.worksheet for cells in content.tables]:
             options = replace(options, measure=None, worksheet=measure)
         return read_wide(content.tables, samples, options, account, content.layout)
@@ -123,7 +123,7 @@ def draft_sheet(path: str | Path, **options: Any) -> pd.DataFrame:
     if isinstance(content, Report):
         return draft.as_sheet(draft.from_report(content))
     if isinstance(content, Sections):
-        return draft.as_sheet(content.samples, factors=True)
+        return draft.as_sheet(content.samples, factors=content.samples_in == "columns")
     return draft.as_sheet(draft.from_worksheets(content, reading))
 
 

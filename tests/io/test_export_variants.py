@@ -187,3 +187,15 @@ def test_a_draft_lists_only_the_samples(write, text, ids):
 def test_a_draft_of_an_unknown_long_report_asks_for_its_columns(write):
     with pytest.raises(InputError, match="data.long"):
         draft_sheet(write("rawfile,sequence,area\na,AK,1\na,CK,2\nb,AK,3\nb,CK,4\n"))
+
+
+def test_somascan(write):
+    rows = [
+        "^HEADER", "!Version,1.2", "^COL_DATA", "!Name,SeqId,Type", "^TABLE_BEGIN",
+        ",,,SeqId,1-1,2-7,3-3", ",,,Type,Protein,Spuriomer,Protein", ",,,Dilution,20,20,0.5",
+        "NormScale,SampleId,SampleType,,,,",
+        "0.9,1,Sample,,1.5,9,3.5", "1.1,2,Sample,,2.5,9,4.5", "1,7,QC,,1,1,1", "1,7,QC,,1,1,1",
+    ]  # fmt: skip
+    path = write("\n".join(rows).replace(",", "\t"), "study.adat")
+    check(path, {"1-1": [2.5, 1.5], "3-3": [4.5, 3.5]}, ["2", "1"])
+    assert draft_sheet(path)[["sample", "label"]].values.tolist() == [["1", ""], ["2", ""]]

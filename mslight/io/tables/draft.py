@@ -56,9 +56,11 @@ def as_sheet(found: pd.DataFrame, factors: bool = False) -> pd.DataFrame:
 
 
 def _role(kind: str) -> str:
-    if re.search(r"blank|negative|^pbs$|zero|solvent", kind, re.IGNORECASE):
+    if re.search(r"blank|negative|^pbs$|zero|solvent|buffer", kind, re.IGNORECASE):
         return "blank"
-    return "qc" if re.search(r"qc|quality|pool|_control", kind, re.IGNORECASE) else "sample"
+    return (
+        "qc" if re.search(r"qc|quality|pool|_control|calibrator", kind, re.IGNORECASE) else "sample"
+    )
 
 
 def from_report(report: Report) -> pd.DataFrame:

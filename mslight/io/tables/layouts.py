@@ -306,6 +306,11 @@ LAYOUTS = (
         worksheets=("protein", "molecule", "peptide", "feature"),
         flags=(Flag("members of protein groups", "opt_global_result_type", "protein_details"),),
     ),
+    Layout(
+        "SomaScan",
+        names=("SeqId",),
+        flags=(Flag("control reagents", "Type", "hybridization.*|non-.*|spuriomer|deprecated"),),
+    ),
     Layout("mwTab", names=("Metabolite",)),
     Layout(
         "Skyline",

@@ -1,4 +1,4 @@
-"""The repositories' formats, mzTab and mwTab, whose table is one section of the file.
+"""mzTab, mwTab and SomaScan's ADAT, whose table is one section of the file.
 
 Only the lines that are needed are kept, as text: an id 007 stays 007, and spectrum matches, which
 are most of an mzTab file, are passed over.
@@ -22,6 +22,7 @@ from mslight.io.tables.layouts import BY_NAME
 
 _MZTAB = re.compile(r'^[ "]*MTD[ "]*([\t;,])[ "]*mzTab-version', re.MULTILINE | re.IGNORECASE)
 _MWTAB = re.compile(r"^SUBJECT_SAMPLE_FACTORS *([\t;,])", re.MULTILINE)
+_ADAT = re.compile(r"^\^COL_DATA\s+!Name(\t)", re.MULTILINE)
 _MZTAB_TABLES = {"PRH": "protein", "PEH": "peptide", "SMH": "molecule", "SFH": "feature"}
 _MZTAB_ROWS = {"PRT": "PRH", "PEP": "PEH", "SML": "SMH", "SMF": "SFH"}
 _ABUNDANCE = re.compile(r"(?:[a-z]+_)?abundance_((assay|study_variable)\[\d+\])")
@@ -37,11 +38,12 @@ class Sections:
     tables: list[Cells]  # as worksheets
     samples: pd.DataFrame  # `sample`, and what the file says of each
     quantity: str = ""
+    samples_in: str = "columns"
 
 
 def read_sections(source: Source) -> Sections | None:
     """None for a file of another format."""
-    for sign, read in ((_MZTAB, _mztab), (_MWTAB, _mwtab)):
+    for sign, read in ((_MZTAB, _mztab), (_MWTAB, _mwtab), (_ADAT, _adat)):
         if found := sign.search(source.head):
             return read(replace(source, separator=found[1]))
     return None
@@ -215,3 +217,33 @@ def _mwtab_sample(row: list[str]) -> dict[str, str]:
     said = {name.strip(): value.strip() for name, sign, value in pairs if sign}
     said = {name: value for name, value in said.items() if name not in ("sample", "patient")}
     return {"patient": subject.strip().strip("-") and subject.strip(), **said}
+
+
+def _adat(source: Source) -> Sections:
+    rows = (row for _, row in _rows(source))
+    next((row for row in rows if row[0] == "^TABLE_BEGIN"), None)
+    described: list[list[str]] = []
+    cells = to_cells(_adat_table(source, rows, described), str(source.path), source.separator)
+    if len(described) < 2:
+        raise InputError(f"{source.path} is an ADAT file with no samples. Download it again.")
+    frame = pd.DataFrame(described[1:], columns=described[0], dtype=object)
+    # Calibrators and buffers share their ids.
+    frame = frame.rename(columns={"SampleId": "sample"}).drop_duplicates("sample", keep=False)
+    return Sections(BY_NAME["SomaScan"], [cells], frame.fillna(""), "RFU", "rows")
+
+
+def _adat_table(
+    source: Source, rows: Iterator[list[str]], described: list[list[str]]
+) -> Iterator[list[str]]:
+    """The assays' rows, then each sample's id and values. Its other cells go to `described`."""
+    corner = 0  # the column that says what each of the assays' rows holds
+    for row in rows:
+        corner = corner or next(place for place, cell in enumerate(row) if cell)
+        if not described and not any(row[:corner]):
+            yield from [row[corner:]] if row[corner] in ("SeqId", "Type") else []
+            continue
+        described.append((row + [""] * corner)[:corner])
+        if "SampleId" not in described[0]:
+            raise InputError(f"{source.path} has no column SampleId. Export it again.")
+        if len(described) > 1:
+            yield [described[-1][described[0].index("SampleId")], *row[corner + 1 :]]
