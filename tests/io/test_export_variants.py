@@ -199,3 +199,11 @@ def test_somascan(write):
     path = write("\n".join(rows).replace(",", "\t"), "study.adat")
     check(path, {"1-1": [2.5, 1.5], "3-3": [4.5, 3.5]}, ["2", "1"])
     assert draft_sheet(path)[["sample", "label"]].values.tolist() == [["1", ""], ["2", ""]]
+
+
+def test_biocrates_with_its_descriptions_last(write):
+    text = (
+        "Sample Identification,C0,Plate Bar Code,Run Number,Measurement Time\n"
+        "a,1,7,1,x\nb,2,7,1,y\n"
+    )
+    check(write(text), {"C0": [1, 2]})

@@ -49,9 +49,9 @@ def describing(lines: Lines, names: np.ndarray) -> np.ndarray:
 def _before_measurements(lines: Lines, names: np.ndarray, first: np.ndarray) -> np.ndarray:
     """Columns up to the layout's last description, and counters to the left of the ids."""
     found = np.zeros(len(lines), bool)
-    for end in Headers(names[:GLANCE]).every(lines.layout.last_description):
-        if lines.at.line < lines.numbers[end] < lines.numbers[-1]:  # else moved
-            found[: end + 1] = True
+    ends = Headers(names[:GLANCE]).every(lines.layout.last_description)
+    if ends and lines.at.line < lines.numbers[max(ends)] < lines.numbers[-1]:  # else moved
+        found[: max(ends) + 1] = True
     left = lines.numbers < lines.at.line
     if 2 * left.sum() < len(lines):
         found |= left & matches(first, r"\d+")
