@@ -170,9 +170,9 @@ def _column_ids(
         numeric = numeric & (np.arange(len(titles)) > last)
     numeric = numeric & [_could_be_sample(title) for title in titles]
     counts = matches(shown, r"\d{0,3}").all(axis=0) & matches(shown, r"[1-9]\d*").any(axis=0)
-    large = matches(shown, r"\d{5}.*").any(axis=0)
+    large = matches(shown[:, numeric], r"\d{5}.*").any(axis=0)
     # Among intensities, a column of small whole numbers counts something.
-    return list(titles[numeric & ~counts if large[numeric].sum() > numeric.sum() / 2 else numeric])
+    return list(titles[numeric & ~counts if large.sum() > numeric.sum() / 2 else numeric])
 
 
 def _could_be_sample(title: str) -> bool:
