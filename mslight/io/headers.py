@@ -16,7 +16,7 @@ def _pattern(*choices: str) -> re.Pattern[str]:
 
 
 EXTENSION = re.compile(
-    r"(\.(raw|d|wiff2?|scan|dia|htrms|mzml|mzxml|mzdata|cdf|abf|lcd|tiff?|gel|png|jpe?g|gz))+$",
+    r"(\.(raw|d|wiff2?|scan|dia|htrms|mzml|mzxml|mzdata|cdf|mgf|abf|lcd|tiff?|gel|png|jpe?g|gz))+$",
     re.IGNORECASE,
 )
 # Headers that name features, best first. The first column comes between these two lists.
@@ -41,7 +41,7 @@ PATIENT = _pattern("(patient|subject|individual|donor|participant) (id|no|number
 ANNOTATIONS = {
     name: re.compile(pattern, re.IGNORECASE)
     for name, pattern in {
-        "mz": r"(row |average )?m[/._]?z(med)?|(exp_)?mass_to_charge",
+        "mz": r"(row |average )?m[/._]?z(med)?|(exp_)?mass_to_charge|pepmass",
         "time": r"(row |average )?(rt(med)?|(retention[ _.])?time)(_in)?[ _]?"
         r"[(\[]?(min|s|sec|seconds)?[)\]]?",
         "x": r"x",

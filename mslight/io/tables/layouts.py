@@ -30,8 +30,10 @@ _SKY_PRECURSOR = f"{_SKY_PEPTIDE}+Precursor Adduct|Precursor Charge"
 _SKY_TRANSITION = f"{_SKY_PRECURSOR}+Fragment Ion|Product Mz+Product Charge"
 _MSSTATS_FEATURE = (
     "PeptideSequence|PeptideModifiedSequence+PrecursorCharge|Charge+FragmentIon+ProductCharge",
+    "FEATURE",
 )
-_HEAVY = Flag("heavy-labelled standards", "Isotope Label Type", "h|heavy")
+_PROLINE_ION = ("sequence+modifications+master_quant_peptide_ion_charge|master_charge|charge",)
+_HEAVY = Flag("heavy-labelled standards", "Isotope Label Type|LABEL", "h|heavy")
 
 LAYOUTS = (
     Layout(
@@ -110,6 +112,7 @@ LAYOUTS = (
             Measure("FG Quantity", _SN_PRECURSOR, "precursor"),
             Measure(r"[EF]G \w*Quantity( \(\w+\))?", _SN_PRECURSOR, "precursor"),
             Measure(r"PEP \w*Quantity", _SN_PEPTIDE, "peptide"),
+            Measure("PTM Quantity", ("PTM.CollapseKey",), "site"),
             Measure("F NormalizedPeakArea", _SN_FRAGMENT, "fragment"),
             Measure("F PeakArea", _SN_FRAGMENT, "fragment"),
         ),
@@ -121,11 +124,30 @@ LAYOUTS = (
         zero_missing=True,
     ),
     Layout(
+        "OpenSWATH",
+        marks=("transition_group_id", "m_score"),
+        measures=(Measure("Intensity", ("FullPeptideName|Sequence+Charge",), "precursor"),),
+        samples=("filename",),
+        at_most={"m_score": 0.01, "peak_group_rank": 1},
+        zero_missing=True,
+    ),
+    Layout(
+        "MSstatsTMT",
+        marks=("Run", "Channel", "Mixture", "Fraction"),
+        measures=(Measure("Intensity", _MSSTATS_FEATURE, "precursor"),),
+        # A run is one fraction of a mixture, and Reference is one spectrum.
+        samples=("Mixture+TechRepMixture+Channel", "BioReplicate"),
+        groups={"label": "Condition", "patient": "BioReplicate", "batch": "Mixture"},
+        zero_missing=True,
+    ),
+    Layout(
         "MSstats",
         marks=("Run", "ProteinName|Protein"),
         measures=(
-            Measure("LogIntensities|Abundance", ("Protein",), "protein"),
+            Measure("LogIntensities", ("Protein",), "protein"),
             Measure("Intensity", _MSSTATS_FEATURE, "precursor"),
+            Measure("Abundance", ("FEATURE",), "precursor"),
+            Measure("Abundance", ("Protein",), "protein"),
         ),
         samples=("originalRUN", "Run", "Reference", "Run+Channel", "BioReplicate"),
         groups={"label": "Condition|GROUP", "patient": "BioReplicate|SUBJECT", "batch": "Mixture"},
@@ -150,6 +172,12 @@ LAYOUTS = (
             Flag("control assays", "Assay", r".* ctrl( \d)?|\w+ control \d"),
         ),
         largest_of_repeats=False,
+    ),
+    Layout(
+        "PEAKS",
+        marks=("Peptide|Accession", "Sample Profile (Ratio)|-10LgP"),
+        names=("Peptide+z", "Accession"),
+        zero_missing=True,
     ),
     Layout(
         "Proteome Discoverer",
@@ -179,8 +207,9 @@ LAYOUTS = (
     Layout(
         "Proline",
         marks=("protein_set_id|protein_set_score", "accession"),
-        names=("sequence+modifications+master_charge|charge", "accession"),
-        measures=(Measure("abundance"), Measure("raw abundance")),
+        names=(*_PROLINE_ION, "accession"),
+        # A peptide has a row under each of its protein sets.
+        measures=(Measure("abundance", _PROLINE_ION), Measure("raw abundance", _PROLINE_ION)),
         wraps=("{measure} {id}",),
         worksheets=("Protein sets",),
         zero_missing=True,
@@ -205,14 +234,38 @@ LAYOUTS = (
         names=("Name",),
         qualifiers=("Calc. MW|Molecular Weight",),
         measures=(Measure(r"Norm\. Area"), Measure("Area")),
-        wraps=(r"{measure}: (?P<id>.+?)(?: \(F\d+\))?",),
+        wraps=(r"{measure}: (?P<id>.+?)(?: \(F\d+\))?", r"{measure}: .+ \((?P<id>F\d+)\)"),
     ),
+    Layout(
+        "DIA-NN sites",
+        marks=("Protein", "Residue", "Site"),
+        names=("Protein+Residue+Site",),
+        zero_missing=True,
+    ),
+    Layout(
+        "Sage",
+        marks=("peptide", "proteins", "spectral_angle"),
+        names=("peptide+charge",),
+        zero_missing=True,
+    ),
+    Layout(
+        "TMT-Integrator",
+        marks=("Index", "ReferenceIntensity"),
+        names=("Index",),
+        last_description="ReferenceIntensity",
+    ),
+    Layout("AlphaPept", measures=(Measure("LFQ"),), wraps=("{id}_{measure}",)),
     Layout("MS-DIAL", marks=("Alignment ID",), names=("Alignment ID",)),
     Layout("Progenesis QI", marks=("Compound", "Neutral mass (Da)"), names=("Compound",)),
     Layout(
         "Progenesis QI for proteomics",
         marks=("Accession", "Peptide count", "Confidence score"),
         names=("Accession",),
+    ),
+    Layout(
+        "Progenesis QI for proteomics, peptides",
+        marks=("#", "Sequence", "Measured mass"),
+        names=("Sequence+Modifications+Charge",),
     ),
     Layout("SameSpots", marks=("#", "Anova (p)", "Fold"), names=("#",)),
     Layout(
@@ -235,7 +288,7 @@ LAYOUTS = (
         "Biocrates",
         marks=("Sample Identification", "Plate Bar Code|Sample Bar Code"),
         quantity="concentration",
-        last_description="Measurement Time",
+        last_description="Measurement Time|Injection Number|Run Number|Org. Info|OP",
     ),
     Layout(
         "mzTab",
@@ -244,7 +297,7 @@ LAYOUTS = (
             "accession",
             "chemical_name|description|SMF_ID",
         ),
-        qualifiers=("database_identifier|identifier", "accession", "SML_ID|SMF_ID"),
+        qualifiers=("database_identifier|identifier", "accession"),
         measures=(
             Measure("(protein_|peptide_|smallmolecule_)?abundance_assay"),
             Measure("(protein_|peptide_|smallmolecule_)?abundance_study_variable"),
@@ -253,15 +306,30 @@ LAYOUTS = (
         worksheets=("protein", "molecule", "peptide", "feature"),
         flags=(Flag("members of protein groups", "opt_global_result_type", "protein_details"),),
     ),
+    Layout(
+        "SomaScan",
+        names=("SeqId",),
+        flags=(Flag("control reagents", "Type", "hybridization.*|non-.*|spuriomer|deprecated"),),
+    ),
     Layout("mwTab", names=("Metabolite",)),
     Layout(
         "Skyline",
         measures=(
             Measure("Protein Abundance", ("Protein Name|Protein",), "protein"),
             Measure("Normalized Area", (_SKY_PEPTIDE,), "peptide"),
-            Measure("Total Area", (_SKY_PRECURSOR,), "precursor"),
-            Measure("Total Area (Fragment|MS1|Normalized)", (_SKY_PRECURSOR,), "precursor"),
-            Measure("Area", (_SKY_TRANSITION,), "transition"),
+            *(
+                Measure(header, (_SKY_PRECURSOR,), "precursor", ("Precursor Mz",))
+                for header in (
+                    "light Total Area",
+                    "Total Area",
+                    "Total Area (Fragment|MS1|Normalized)",
+                )
+            ),
+            *(
+                Measure(header, (_SKY_TRANSITION,), "transition", ("Precursor Mz", "Product Mz"))
+                for header in ("light Area", "Area")
+            ),
+            Measure("Ratio To Standard", (_SKY_PEPTIDE,), "peptide"),
         ),
         wraps=("{id} {measure}",),
         samples=("Replicate Name|Replicate", "File Name"),

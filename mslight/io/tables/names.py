@@ -12,7 +12,7 @@ from mslight.io import headers
 from mslight.io.tables.reading import Options
 
 _NO_NAME = ("", "null")
-_NO_PART = ("", "null", "NA", "NaN", "#N/A", "Unmodified")
+_NO_PART = ("", "null", "NA", "NaN", "#N/A", "Unmodified", "-1")  # -1: Sage's charges together
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,15 @@ def qualified(naming: Naming, qualifiers: Iterable[np.ndarray], among: np.ndarra
     for part in qualifiers:
         names = _with_part(names, part, unclear(names, among))
     return replace(naming, names=names)
+
+
+def told_apart(naming: Naming, qualifiers: list[np.ndarray], among: np.ndarray) -> Naming:
+    """As `qualified`, where lines that agree in all of it are one feature and keep one name."""
+    codes = pd.MultiIndex.from_arrays([naming.names, among, *qualifiers]).factorize()[0]
+    firsts = np.unique(codes, return_index=True)[1]
+    distinct = replace(naming, names=naming.names[firsts])
+    distinct = qualified(distinct, [part[firsts] for part in qualifiers], among[firsts])
+    return replace(naming, names=distinct.names[codes])
 
 
 def numbered(naming: Naming, among: np.ndarray) -> Naming:

@@ -1,4 +1,4 @@
-"""The repositories' formats, mzTab and mwTab, whose table is one section of the file.
+"""mzTab, mwTab and SomaScan's ADAT, whose table is one section of the file.
 
 Only the lines that are needed are kept, as text: an id 007 stays 007, and spectrum matches, which
 are most of an mzTab file, are passed over.
@@ -22,9 +22,11 @@ from mslight.io.tables.layouts import BY_NAME
 
 _MZTAB = re.compile(r'^[ "]*MTD[ "]*([\t;,])[ "]*mzTab-version', re.MULTILINE | re.IGNORECASE)
 _MWTAB = re.compile(r"^SUBJECT_SAMPLE_FACTORS *([\t;,])", re.MULTILINE)
+_ADAT = re.compile(r"^\^COL_DATA\s+!Name(\t)", re.MULTILINE)
 _MZTAB_TABLES = {"PRH": "protein", "PEH": "peptide", "SMH": "molecule", "SFH": "feature"}
 _MZTAB_ROWS = {"PRT": "PRH", "PEP": "PEH", "SML": "SMH", "SMF": "SFH"}
 _ABUNDANCE = re.compile(r"(?:[a-z]+_)?abundance_((assay|study_variable)\[\d+\])")
+_POSITION = ("exp_mass_to_charge", "retention_time_in_seconds")
 _MWTAB_START = re.compile(r"(?!EXTENDED)\w+_DATA_START")
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
@@ -36,11 +38,12 @@ class Sections:
     tables: list[Cells]  # as worksheets
     samples: pd.DataFrame  # `sample`, and what the file says of each
     quantity: str = ""
+    samples_in: str = "columns"
 
 
 def read_sections(source: Source) -> Sections | None:
     """None for a file of another format."""
-    for sign, read in ((_MZTAB, _mztab), (_MWTAB, _mwtab)):
+    for sign, read in ((_MZTAB, _mztab), (_MWTAB, _mwtab), (_ADAT, _adat)):
         if found := sign.search(source.head):
             return read(replace(source, separator=found[1]))
     return None
@@ -78,6 +81,7 @@ def _mztab_table(
     source: Source, kind: str, section: Iterator[Row], metadata: dict[str, str]
 ) -> tuple[Cells, pd.DataFrame] | None:
     """The section, under a row for each way in which the metadata names its columns."""
+    section = _with_positions(source, section) if kind == "SMH" else section
     line, titles = next(section)
     found = {p: m for p, title in enumerate(titles) if (m := _ABUNDANCE.fullmatch(title.strip()))}
     spellings = {place: _mztab_names(match[1], metadata) for place, match in found.items()}
@@ -105,6 +109,27 @@ def _mztab_table(
         cells, worksheet=title, lines_above=line - len(above), header_rows=len(above) + 1
     )
     return cells, _mztab_samples(columns, metadata)
+
+
+def _with_positions(source: Source, molecules: Iterator[Row]) -> Iterator[Row]:
+    """Add the m/z and time of each molecule's first feature: an unknown has no other name."""
+    line, titles = next(molecules)
+    positions = _feature_positions(source) if "SMF_ID_REFS" in titles else {}
+    yield line, [*titles, *(_POSITION if positions else ())]
+    for line, row in molecules:
+        if positions and len(row) > (place := titles.index("SMF_ID_REFS")):
+            position = positions.get(row[place].partition("|")[0].strip(), ["", ""])
+            # Some writers end only the header with a tab. A row that is cut short stays so.
+            if len(row) >= len(titles) - titles.count("") and not any(row[len(titles) :]):
+                row = [*(row + [""] * len(titles))[: len(titles)], *position]
+        yield line, row
+
+
+def _feature_positions(source: Source) -> dict[str, list[str]]:
+    rows = (row for _, row in _rows(source, skipped=("MTD", "SML", "SME", "COM")))
+    titles = next((row for row in rows if row[0] == "SFH"), [])
+    features = (dict(zip(titles, row, strict=False)) for row in rows if row[0] == "SMF")
+    return {f.get("SMF_ID", ""): [f.get(title, "") for title in _POSITION] for f in features}
 
 
 def _mztab_names(column: str, metadata: dict[str, str]) -> dict[str, str]:
@@ -192,3 +217,33 @@ def _mwtab_sample(row: list[str]) -> dict[str, str]:
     said = {name.strip(): value.strip() for name, sign, value in pairs if sign}
     said = {name: value for name, value in said.items() if name not in ("sample", "patient")}
     return {"patient": subject.strip().strip("-") and subject.strip(), **said}
+
+
+def _adat(source: Source) -> Sections:
+    rows = (row for _, row in _rows(source))
+    next((row for row in rows if row[0] == "^TABLE_BEGIN"), None)
+    described: list[list[str]] = []
+    cells = to_cells(_adat_table(source, rows, described), str(source.path), source.separator)
+    if len(described) < 2:
+        raise InputError(f"{source.path} is an ADAT file with no samples. Download it again.")
+    frame = pd.DataFrame(described[1:], columns=described[0], dtype=object)
+    # Calibrators and buffers share their ids.
+    frame = frame.rename(columns={"SampleId": "sample"}).drop_duplicates("sample", keep=False)
+    return Sections(BY_NAME["SomaScan"], [cells], frame.fillna(""), "RFU", "rows")
+
+
+def _adat_table(
+    source: Source, rows: Iterator[list[str]], described: list[list[str]]
+) -> Iterator[list[str]]:
+    """The assays' rows, then each sample's id and values. Its other cells go to `described`."""
+    corner = 0  # the column that says what each of the assays' rows holds
+    for row in rows:
+        corner = corner or next(place for place, cell in enumerate(row) if cell)
+        if not described and not any(row[:corner]):
+            yield from [row[corner:]] if row[corner] in ("SeqId", "Type") else []
+            continue
+        described.append((row + [""] * corner)[:corner])
+        if "SampleId" not in described[0]:
+            raise InputError(f"{source.path} has no column SampleId. Export it again.")
+        if len(described) > 1:
+            yield [described[-1][described[0].index("SampleId")], *row[corner + 1 :]]

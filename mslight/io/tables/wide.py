@@ -105,7 +105,10 @@ def _name(
         account.leave_out(what, shown[found & usable])
         usable &= ~found
     repeats = bool(measure and lines.titles.parts(measure.names)) and options.feature_names is None
-    if not repeats and names.unclear(own.names, usable).any():
+    if repeats and measure:
+        places = lines.titles.every("|".join(measure.qualifiers))
+        own = names.told_apart(own, [lines[place] for place in places], usable)
+    elif names.unclear(own.names, usable).any():
         extra = [written.names] if listed else []
         own = names.qualified(own, [*extra, *line_names.qualifiers(lines)], usable)
         own = own if lines.layout is PLAIN else names.numbered(own, usable)
@@ -230,7 +233,8 @@ def _describe(lines: Lines, measure: str, choice: Choice, account: Account) -> N
     account.layout = f"{lines.layout.name} table{worksheet}, samples in {side}"
     account.measure = account.measure or measure or lines.layout.quantity
     account.named_by = choice.naming.source
-    account.leave_out("rows that end before the samples", [str(r + 1) for r in lines.broken])
+    for what, rows in lines.skipped.items():
+        account.leave_out(what, [str(row + 1) for row in rows])
     if not at.in_rows and lines.layout.marks:
         between = at.cells.text(range(at.line + 1, lines.header))
         account.leave_out(_DESCRIPTIONS, [next(filter(None, row)) for row in between if any(row)])
