@@ -94,7 +94,7 @@ class Transfer:
             cause = f"with batches left out gets only {listing(self.failures, 4)}"
         else:
             return []
-        message = f"The score depends on the batch or site: a quick linear model {cause}.{weakest}"
+        message = f"The batches or sites differ: a quick linear model {cause}.{weakest}"
         headline = "The score depends on the batch or site, so do not expect it at a new one."
         return [Finding("fails_in_batch", message, headline, "bad")]
 
