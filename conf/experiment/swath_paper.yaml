@@ -11,7 +11,6 @@ data:
   scale: raw
   mz_range: [0, 2000]
 model:
-  encoder: resnetv2_50.a1h_in1k
   pooling: global
 estimators: # as the libraries ran them by default at the time
   encoder_logistic: &plain {balanced: false, calibrated: false}
