@@ -4,7 +4,7 @@
     python benchmarks/spectra.py memory [--count 10000] [KEY=VALUE...]
     python benchmarks/spectra.py accuracy --sheet SAMPLES.csv [--seeds 0 1 2 3 4] [KEY=VALUE...]
 
-speed: from simulated CSV files of 20,000 points to a table of peaks, on one core, and the same in
+speed: from simulated CSV files of 20,000 points to a table of peaks, and the same on one core in
 MALDIquant if Rscript is given. With --sheet, mslight alone on those files.
 memory: the peak of one training run on a 70/30 split of simulated spectra in 20 classes.
 """
@@ -47,12 +47,13 @@ cat(cpu() - start, read - start)
 
 def speed(args: argparse.Namespace, folder: Path) -> None:
     if not args.sheet:
-        simulate_spectra(folder, patients=args.count or 400, replicates=1, points=20_000)
+        simulate_spectra(folder, patients=args.count or 1500, replicates=1, points=20_000)
     sheet = read_sheet(args.sheet or folder / "samples.csv")
-    start = time.process_time()
-    measure_spectra(sheet, SpectraSettings(samples=sheet.path, jobs=1), Context("prepare"))
-    ours = time.process_time() - start
-    print(f"mslight     {len(sheet) / ours:6.1f} spectra a CPU second")
+    for jobs in (2, 1):
+        start = time.perf_counter()
+        measure_spectra(sheet, SpectraSettings(samples=sheet.path, jobs=jobs), Context("prepare"))
+        ours = time.perf_counter() - start
+        print(f"mslight     {len(sheet) / ours:6.1f} spectra a second, in {jobs} processes")
     if args.rscript and not args.sheet:
         (folder / "peer.R").write_text(MALDIQUANT)
         said = subprocess.check_output([args.rscript, folder / "peer.R", folder], text=True)

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import json
 import re
 import zlib
@@ -9,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from pyarrow import csv as arrow_csv
 
 from mslight.errors import InputError
 from mslight.io.runs.arrays import Peaks
@@ -119,11 +121,25 @@ def _parse_plain(
         if mark == "," and "." not in text:
             lines = text.replace(",", ".").split("\n")
     with suppress(ValueError, IndexError):
-        table = np.loadtxt(lines, comments=None, delimiter=separator, quotechar='"', ndmin=2)
-        table = table[:, columns]
+        if separator:
+            table = _separated(lines, separator, columns)
+        else:
+            table = np.loadtxt(lines, comments=None, quotechar='"', ndmin=2)[:, columns]
         if np.isfinite(table).all():
             return table
     return None
+
+
+def _separated(lines: list[str], separator: str, columns: tuple[int, int]) -> np.ndarray:
+    """Arrow parses numbers several times as fast as NumPy, but knows no runs of spaces."""
+    numbers = {f"f{column}": "float64" for column in range(max(columns) + 1)}
+    table = arrow_csv.read_csv(
+        io.BytesIO("\n".join(lines).encode()),
+        arrow_csv.ReadOptions(use_threads=False, autogenerate_column_names=True),
+        arrow_csv.ParseOptions(delimiter=separator),
+        arrow_csv.ConvertOptions(column_types=numbers),
+    )
+    return np.column_stack([table[column].to_numpy() for column in columns])
 
 
 def _parse_any(
