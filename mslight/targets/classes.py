@@ -46,8 +46,10 @@ class Classes(Target):
         labelled = sheet.where(sheet.text("label") != "")
         labelled.require("label")
         names = sorted(set(labelled.text("label")))
+        if not names:
+            raise InputError(f"{sheet.path} has no labels. Fill in each sample's class as `label`.")
         real = [name for name in names if not _NO_LABEL.fullmatch(name)]
-        if wanted and names:
+        if wanted:
             names = sorted({_match(given, names, "data.classes") for given in wanted})
         else:
             classes = [name for name in real if not _NO_CLASS.fullmatch(name)]

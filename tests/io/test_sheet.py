@@ -116,3 +116,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         partial.write_text("ha")
         raise OSError
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_draft_that_was_not_filled_in(tmp_path):
+    with pytest.raises(InputError, match="has no labels"):
+        choose_classes(sheet(tmp_path, "sample,patient,label\ns1,p1,\ns2,p2,\n"), None, None)
