@@ -36,6 +36,16 @@ def track(steps: Iterable[T], description: str, total: int | None = None) -> Ite
         yield from bar.track(steps, total, description=description)
 
 
+def delayed_here(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A joblib task that runs in the current folder. Reused workers stay where they started."""
+    return delayed(_in_folder)(os.getcwd(), function, *arguments)
+
+
+def _in_folder(folder: str, function: Callable[..., R], *arguments: Any) -> R:
+    os.chdir(folder)
+    return function(*arguments)
+
+
 def map_files(
     function: Callable[[T], R],
     paths: Sequence[T],
@@ -46,7 +56,7 @@ def map_files(
     """Apply `function` in parallel. Bad files are listed together, once the good ones are done."""
     jobs = max(1, min(jobs or cpu_count(), len(paths)))
     parallel = Parallel(jobs, return_as="generator", prefer="threads" if threads else "processes")
-    attempts = parallel(delayed(_attempt)(function, path, os.getcwd()) for path in paths)
+    attempts = parallel(delayed_here(_attempt, function, path) for path in paths)
     results = list(track(attempts, description, len(paths)))
     if errors := [str(result) for result in results if isinstance(result, InputError)]:
         lead = f"{len(errors)} of {len(paths)} files cannot be used:\n" if len(errors) > 1 else ""
@@ -54,8 +64,7 @@ def map_files(
     return results
 
 
-def _attempt(function: Callable[[T], R], path: T, folder: str) -> R | InputError:
-    os.chdir(folder)  # joblib reuses its workers, which stay where they were started
+def _attempt(function: Callable[[T], R], path: T) -> R | InputError:
     try:
         return function(path)
     except InputError as error:

@@ -11,11 +11,12 @@ from multiprocessing.queues import SimpleQueue
 from typing import Any, TypeVar
 
 import torch
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, parallel_config
 from lightning_fabric.plugins.environments import LightningEnvironment, SLURMEnvironment
 from lightning_fabric.plugins.environments.lightning import find_free_network_port
 
 from mslight.errors import InputError
+from mslight.progress import delayed_here
 from mslight.quiet import quiet
 
 T = TypeVar("T")
@@ -99,12 +100,10 @@ def side_by_side(tasks: Sequence[Callable[[int | None], T]], jobs: int) -> Itera
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     with parallel_config("loky", inner_max_num_threads=torch.get_num_threads()):
         parallel = Parallel(jobs, return_as="generator")
-    here = os.getcwd()
-    return parallel(delayed(_quietly)(task, n % jobs, here) for n, task in enumerate(tasks))
+    return parallel(delayed_here(_quietly, task, n % jobs) for n, task in enumerate(tasks))
 
 
-def _quietly(task: Callable[[int], T], worker: int, folder: str) -> T:
-    os.chdir(folder)  # a reused worker may be elsewhere
+def _quietly(task: Callable[[int], T], worker: int) -> T:
     with quiet():
         return task(worker)
 
