@@ -113,7 +113,8 @@ class Normalizer:
         fill, gappy = seen.mean(axis=0), np.isnan(seen).any(axis=0)
         seen = seen[:, gappy]
         faint = (np.isnan(seen).mean(axis=0) >= FAINT) & (impute == "lowest")
-        level = np.where(faint, np.fmin.reduce(seen, axis=0), median(seen, axis=0))
+        level = np.fmin.reduce(seen, axis=0)
+        level[~faint] = median(seen[:, ~faint], axis=0)
         fill[gappy] = blurred(level, seen)
         return cls(method, reference, fill)
 
