@@ -24,6 +24,10 @@ SWATH = (
 )
 TMA = "simulation.patients=16 simulation.slides=1 simulation.n_peaks=20"
 SIZES = {
+    "table": "simulation.patients=30 simulation.peaks=60 panel.size=3 data.covariates=[age,sex] "
+    "data.markers=[marker_a] baselines=[logistic,svm]",
+    "spectra": "simulation.patients=12 +simulation.points=3000 +simulation.peaks=30",
+    "tissue": "simulation.patients=12 simulation.pixels=100 simulation.n_peaks=20",
     "barcode": f"{BARCODE} model.grid=4",
     "barcode_paper": BARCODE,
     "barcode_finetune": BARCODE,

@@ -17,7 +17,7 @@ from mslight.evaluate.shift import UNCHECKED
 from mslight.figure import Picture
 from mslight.targets import Target
 
-FORMAT = 2
+FORMAT = 3
 NETWORK, ALONE = "network", "network_alone"
 DIRECT, TOP_TEN = "network_direct_only", "network_top_ten"
 ON_TABLE = "network_on_"

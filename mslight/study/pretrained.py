@@ -13,6 +13,7 @@ from mslight.errors import InputError
 from mslight.estimators.base import stable_name
 from mslight.evaluate.results import FORMAT
 from mslight.evaluate.shift import known, recognisable
+from mslight.study.migrate import upgrade_pretrained
 from mslight.study.store import DAMAGE, read_content, write_content
 
 
@@ -49,7 +50,7 @@ class Pretrained:
     @classmethod
     def load(cls, folder: Path, kind: type[CohortDataModule]) -> Self:
         try:
-            saved = read_content(folder, FORMAT)["pretrained"]
+            saved = upgrade_pretrained(read_content(folder, FORMAT))
         except DAMAGE:
             raise InputError(
                 f"model.weights={folder} is not the whole model folder of mslight-pretrain."

@@ -25,7 +25,7 @@ from mslight.methods.base import Context
 from mslight.quiet import quiet
 from mslight.study import processes
 from mslight.study.inputs import without_private
-from mslight.study.migrate import from_format_1
+from mslight.study.migrate import upgrade_model
 from mslight.study.store import DAMAGE, find_class, read_content, write_content
 from mslight.targets import Classes, Survival, Target, Value
 
@@ -97,7 +97,7 @@ def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
         content = read_content(folder, FORMAT)
         if "pretrained" in content:
             raise InputError(f"{folder} has seen no labels. Train with model.weights={folder}.")
-        content = from_format_1(content, folder) if content["format"] == 1 else content
+        content = upgrade_model(content, folder)
         find = partial(find_class, trusted=trust)
         kind = find(content["data"])
         return SavedModel(

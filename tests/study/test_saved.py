@@ -125,8 +125,8 @@ def test_a_model_holds_no_ids_paths_or_pickles(trained, serum):
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        ('"format": 2', '"format": 99', "Upgrade mslight"),
-        ('"format": 2', '"format": 1', "not a whole mslight model"),
+        ('"format": 3', '"format": 99', "Upgrade mslight"),
+        ('"format": 3', '"format": 1', "not a whole mslight model"),
         ('"positive"', '"other"', "not a whole mslight model"),
         ('"case",\n    "control"', '"control",\n    "case"', "not a whole mslight model"),
     ],

@@ -1,4 +1,4 @@
-"""Models of format 1, rearranged in memory into today's content. Their files are not changed."""
+"""Models of format 1, rearranged into the content of format 2."""
 
 from pathlib import Path
 from typing import Any

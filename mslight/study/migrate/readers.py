@@ -1,0 +1,7 @@
+"""From format 2 to 3: how a model reads and prepares tables, spectra and slides."""
+
+from typing import Any
+
+
+def from_format_2(content: dict[str, Any]) -> dict[str, Any]:
+    return content
