@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from mslight.errors import InputError
-from mslight.io.locate import is_number
-from mslight.io.numbers import MISSING
+from mslight.io.numbers import LIMIT, MISSING, is_number
 from mslight.io.sheet import Sheet
 from mslight.targets import TARGETS, Classes, Target
 from mslight.targets.classes import refuse_twins
 
+MOST_GRADES = 6  # different numbers that a column of categories may have, as in 1, 2, 3a, 3b, 4
 _PADDING = re.compile(r"(?<![\d.])0+(?=\d)|(?<=\d)\.0+$")  # 001 and 1.0
 
 
@@ -147,9 +147,17 @@ def flow(sheet: Sheet, target: Target) -> dict[str, int]:
 
 
 def covariate(sheet: Sheet, header: str) -> pd.Series:
-    """A column of the sheet: floats if it is all numbers, else text; NaN where missing."""
+    """A column of the sheet, as floats or as categories; NaN where missing.
+
+    A stray word among many different numbers is refused: it would make a category of each.
+    """
     text = pd.Series(sheet.text(sheet.find(header)))
     present = ~text.str.lower().isin(MISSING)
-    if text[present].map(is_number).all():
-        return pd.Series(sheet.numbers(header))
+    cells = text[present].tolist()
+    numbers = [cell for cell in cells if is_number(cell)]
+    limits = [cell for cell in cells if LIMIT.fullmatch(cell)]
+    bands = bool(limits) and not numbers  # such as <50 and >=50
+    words = set(cells) - {*numbers, *limits}
+    if (not words and not bands) or len(set(numbers)) > max(MOST_GRADES, len(words)):
+        return pd.Series(sheet.numbers(header, limits=True))
     return text.groupby(text.str.casefold()).transform("first").where(present)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from mslight.errors import InputError
 from mslight.io.files import unescape
-from mslight.io.numbers import UnreadableNumber, plain_numbers, settle_mark, to_numbers
+from mslight.io.numbers import SET_DECIMAL, UnreadableNumber, plain_numbers, settle_mark, to_numbers
 from mslight.io.source import Source, check_size, open_source
 
 MAX_BYTES = 1024**3  # after unpacking
@@ -127,7 +127,7 @@ class Cells:
     ) -> np.ndarray:
         """The block (rows, columns) as floats, NaN where missing, with one decimal mark.
 
-        With `limits`, `< LOD` is NaN and `> ULOQ` is infinite.
+        A feature table has `limits`: `< LOD` is NaN and `> ULOQ` is infinite.
         """
         values = np.empty((len(rows), len(columns)))
         if decimal is None and self.separator != ";":
@@ -139,9 +139,8 @@ class Cells:
                 return values
         part = np.argsort(_indices(rows), kind="stable")
         try:
-            mark = decimal or settle_mark(
-                (t for _, t in self.chunks(rows, columns)), self.separator
-            )
+            chunks = (texts for _, texts in self.chunks(rows, columns))
+            mark = decimal or settle_mark(chunks, self.separator, SET_DECIMAL if limits else "")
             for part, texts in self.chunks(rows, columns):
                 values[part] = to_numbers(texts, mark, limits).reshape(len(part), len(columns))
         except UnreadableNumber as error:

@@ -22,6 +22,8 @@ _MISSING = "|".join(map(re.escape, sorted(MISSING)))
 _USUAL_GAPS = pa.array(["", "NA", "NaN", "#N/A", "null", "Filtered"])
 _LOOSE_NUMBER = "[+\\-\u2212]?[\\d.,\\s'\u00a0\u202f\u2019]*\\d[.,]?([eE][+-]?\\d+)?"
 _LOOSE = re.compile(_LOOSE_NUMBER)
+LIMIT = re.compile(rf"([<>≤≥])=?\s*({_LOOSE_NUMBER})")  # as a laboratory reports <1.0 or >300
+SET_DECIMAL = ", or set data.decimal=point or data.decimal=comma"  # for feature tables alone
 _GROUPING = {".": ",", ",": "."}
 _NUMBER = {
     mark: rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
@@ -107,10 +109,10 @@ def to_numbers(
     return np.where(above, np.inf, values)
 
 
-def settle_mark(chunks: Iterable[pa.Array], separator: str) -> str:
+def settle_mark(chunks: Iterable[pa.Array], separator: str, advice: str = "") -> str:
     """The mark that reads most cells. A tie, as for 1.234 alone, needs the file's convention.
 
-    An `UnreadableNumber` counts its index through all the chunks.
+    An `UnreadableNumber` counts its index through all the chunks. `advice` ends its message.
     """
     usual = "," if separator == ";" else "."
     read, passed, unclear = dict.fromkeys(_NUMBER, 0), 0, None
@@ -125,10 +127,12 @@ def settle_mark(chunks: Iterable[pa.Array], separator: str) -> str:
     if read["."] != read[","]:
         return max(read, key=read.__getitem__)
     if unclear:
+        index, text = unclear
+        whole, fraction = (text.replace(_GROUPING[usual], mark) for mark in ("", usual))
         raise UnreadableNumber(
-            unclear[0],
-            f"{unclear[1]!r} could have a decimal mark or a thousands separator. Save the file "
-            "without thousands separators, or set data.decimal=point or data.decimal=comma.",
+            index,
+            f"{text!r} could have a decimal mark or a thousands separator. Write such numbers as "
+            f"{whole} or as {fraction}{advice}.",
         )
     return usual
 

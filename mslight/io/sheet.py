@@ -10,7 +10,7 @@ import pandas as pd
 from mslight.errors import InputError, listing
 from mslight.io.cells import Cells, read_worksheets
 from mslight.io.headers import SAMPLE_IDS
-from mslight.io.numbers import UnreadableNumber, parse_numbers
+from mslight.io.numbers import LIMIT, UnreadableNumber, parse_numbers
 from mslight.io.sheet_headers import find_header, fold, holds_features, kept_columns, usual_roles
 
 # A table's features may bear these names, unless the sheet has such a column too.
@@ -73,13 +73,24 @@ class Sheet:
             if len(empty := self.frame.index[self.frame[role] == ""]):
                 raise InputError(f"{self.path}, row {listing(empty)}: {role} is empty. Fill it in.")
 
-    def numbers(self, header: str) -> np.ndarray:
-        """A column as floats, NaN where empty."""
+    def numbers(self, header: str, limits: bool = False) -> np.ndarray:
+        """A column as floats, NaN where empty.
+
+        With `limits`, a laboratory's `>300` is 300 and its `<1.0` is half of 1.0.
+        """
+        texts = self.text(self.find(header)).copy()
+        below = np.zeros(len(texts), bool)
         try:
-            return parse_numbers(self.text(self.find(header)), self.separator)
+            for index, text in enumerate(texts):
+                if limit := LIMIT.fullmatch(text):
+                    if not limits:
+                        raise UnreadableNumber(index, f"{text!r} is a limit. Write a number.")
+                    texts[index], below[index] = limit[2], limit[1] in "<≤"
+            values = parse_numbers(texts, self.separator)
         except UnreadableNumber as error:
             row = self.frame.index[error.index]
             raise InputError(f"{self.path}, row {row}, column {header}: {error}") from None
+        return np.where(below, values - np.abs(values) / 2, values)
 
     def files(self) -> list[Path]:
         """Each row's file, relative to the sheet. All must exist."""

@@ -1,7 +1,7 @@
 """Feature tables, as peak-picking, proteomics and gel software exports them."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,7 @@ def read_annotated_table(
     trust_order: bool = False,
     is_sheet: bool = False,
     format_1_measure: str | None = None,
+    ceilings: Mapping[str, float] | None = None,
 ) -> Table:
     """Read the named samples, wherever they are.
 
@@ -69,17 +70,18 @@ def read_annotated_table(
         is_sheet: The file is the sample sheet too, so it may hold clinical values.
         format_1_measure: For a saved model of format 1, its `Table.measure`. The block and its
             zeros are then read as that release read them.
+        ceilings: What `> ULOQ` is, by feature. By default, just above the highest value.
     """
     options = Options(
         features, measure, samples_in, decimal, worksheet, id_header, exclude, allow_absent,
-        feature_names, long, zero_missing, trust_order, is_sheet, format_1_measure,
+        feature_names, long, zero_missing, trust_order, is_sheet, format_1_measure, ceilings,
     )  # fmt: skip
     samples = [str(sample) for sample in samples]
     if not samples:
         raise InputError(f"{path}: no samples are asked for.")
     if twice := [sample for sample, count in Counter(samples).items() if count > 1]:
         raise InputError(f"{path}: the samples {listing(twice)} are asked for twice.")
-    content, account = _open(open_source(path), options), Account(Path(path))
+    content, account = _open(open_source(path), options), Account(Path(path), ceilings)
     if isinstance(content, Report):
         return read_long(content, samples, options, account)
     if isinstance(content, Sections):

@@ -17,6 +17,19 @@ SAME_TIME = 0.05  # minutes
 SAME_MZ = 0.01  # Da
 RELATED_CORRELATION = 0.8  # at a known mass difference
 FRAGMENT_CORRELATION = 0.97  # at any other
+FEWEST_PATIENTS = 3  # the mean and spread of two values give both away
+
+
+def too_rare(seen: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """Features that hardly any patient has. `seen` is (sample, feature)."""
+    samples_of = pd.Series(patients).groupby(patients).indices.values()
+    count = np.sum([seen[rows].any(axis=0) for rows in samples_of], axis=0)
+    return count < min(FEWEST_PATIENTS, len(samples_of))
+
+
+def constant(values: np.ndarray) -> np.ndarray:
+    """Features with one value wherever they are not missing."""
+    return np.fmin.reduce(values, axis=0) == np.fmax.reduce(values, axis=0)
 
 
 def irreproducible(qc: np.ndarray, batches: np.ndarray, limit: float) -> np.ndarray:

@@ -94,11 +94,11 @@ def test_only_statistics_of_groups_are_warned_of(write):
     assert warned("Compound,q Value,a,b\nc1,0.1,1,2\nc2,0.001,3,4\n")
 
 
-def test_values_beyond_the_range_are_missing(write):
-    text = "sample,p,q,r\na,<LLOQ,< 0.5,1.5\nb,2,> ULOQ,0\n"
-    table = read_annotated_table(write(text), ["a", "b"])
-    same(table.values, {"p": [NAN, 2], "q": [NAN, NAN], "r": [1.5, 0]})
-    assert "above the assay's range, or infinite: 1" in table.notes[1]
+def test_values_below_the_range_are_missing_and_those_above_it_high(write):
+    text = "sample,p,q,r\na,<LLOQ,1259,1.5\nb,2,> ULOQ,0\nc,< 0.5,3,1\n"
+    table = read_annotated_table(write(text), ["a", "b", "c"])
+    same(table.values, {"p": [NAN, 2, NAN], "q": [1259, 1300, 3], "r": [1.5, 0, 1]})
+    assert "above the assay's range: 1" in table.notes[1]
     assert np.isnan(read_table(write(text), ["b"], zero_missing=True)["r"].item())
 
 

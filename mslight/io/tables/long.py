@@ -12,7 +12,7 @@ from mslight.errors import InputError, listing
 from mslight.io.cells import as_text, check_cells
 from mslight.io.files import unescape
 from mslight.io.locate import Ids, absent
-from mslight.io.numbers import UnreadableNumber, matches, settle_mark, to_numbers
+from mslight.io.numbers import SET_DECIMAL, UnreadableNumber, matches, settle_mark, to_numbers
 from mslight.io.tables import names
 from mslight.io.tables.layouts import FLAGS, PLAIN
 from mslight.io.tables.names import Naming
@@ -152,7 +152,7 @@ class _Pivot:
             marked = list(map(_with_marks, texts))
             try:
                 if any(map(len, marked)):
-                    self.mark = settle_mark(marked, self.report.separator)
+                    self.mark = settle_mark(marked, self.report.separator, SET_DECIMAL)
             except UnreadableNumber as error:
                 raise InputError(f"{self.report.name}: {error}") from None
 

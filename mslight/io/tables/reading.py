@@ -1,6 +1,6 @@
 """What a reader is asked, and what it answers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,6 +31,7 @@ class Options:
     trust_order: bool = False
     is_sheet: bool = False
     format_1_measure: str | None = None
+    ceilings: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in _MARKS or self.samples_in not in (None, "rows", "columns"):
@@ -54,6 +55,7 @@ class Table:
     all_names: Collection[str] = ()  # in lower case, with those that are not taken as features
     positional: Sequence[str] = ()  # the features that only their place in the file names
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names, by what they are
+    ceilings: np.ndarray | None = None  # by feature, what `> ULOQ` is read as
 
 
 @dataclass
@@ -61,6 +63,7 @@ class Account:
     """What was read, gathered along the way."""
 
     path: Path
+    ceilings: Mapping[str, float] | None = None  # a saved model's
     layout: str = ""  # such as "DIA-NN long report"
     measure: str = ""
     named_by: str = ""
@@ -84,21 +87,22 @@ class Account:
 
     def table(self, values: np.ndarray, samples: Sequence[str], annotations: pd.DataFrame) -> Table:
         """`values` is (sample, feature), and infinite where above the assay's range."""
-        above = missing = 0
-        for row in _parts(values):
-            above += int(np.isinf(row).sum())
-            row[np.isinf(row)] = np.nan
-            missing += int(np.isnan(row).sum())
-        if above:
-            self.notes.append(
-                f"Values above the assay's range, or infinite: {above:,}. They are missing, and so "
-                "filled like low ones. Put the upper limit in their cells to keep them high."
-            )
+        if self.ceilings is None:
+            ceilings = _above_the_highest(values)
+            rule = "a round number above its feature's highest value, fixed once for the cohort"
+        else:
+            ceilings = np.array([self.ceilings.get(name, np.nan) for name in annotations.index])
+            rule = "in training: high, or as a gap by a model from before mslight 0.3"
+        above = np.nonzero(np.isinf(values))
+        values[above] = ceilings[above[1]]
+        if count := len(above[0]):
+            self.notes.append(f"Values above the assay's range: {count:,}. Each is read as {rule}.")
+        missing = sum(int(np.isnan(part).sum()) for part in _parts(values))
         frame = pd.DataFrame(
             values, pd.Index(samples, name="sample"), annotations.index, copy=False
         )
         notes = [self._summary(values.shape, missing / values.size), *self.notes]
-        return Table(frame, annotations, notes, left_out=self.left_out)
+        return Table(frame, annotations, notes, left_out=self.left_out, ceilings=ceilings)
 
     def _summary(self, shape: tuple[int, ...], missing: float) -> str:
         left = [
@@ -111,6 +115,14 @@ class Account:
             *self.remarks,
         ]
         return "; ".join(clauses) + f". Left out: {'; '.join(left) or 'nothing'}."
+
+
+def _above_the_highest(values: np.ndarray) -> np.ndarray:
+    """Each column's maximum, raised to the next number of two digits: a saved model keeps it."""
+    highest = np.max(values, axis=0, where=np.isfinite(values), initial=-np.inf)
+    highest[np.isinf(highest)] = np.nan
+    step = 10 ** (np.floor(np.log10(np.where(highest == 0, 1, np.abs(highest)))) - 1)
+    return step * (np.floor(highest / step + 1e-6) + 1)
 
 
 def _brief(name: str) -> str:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.cells import Cells
-from mslight.io.numbers import UnreadableNumber, are_numbers, settle_mark, to_numbers
+from mslight.io.numbers import SET_DECIMAL, UnreadableNumber, are_numbers, settle_mark, to_numbers
 from mslight.io.tables import line_names, measured, names
 from mslight.io.tables.layout import Layout, Measure
 from mslight.io.tables.layouts import PLAIN, PROTEINS
@@ -217,7 +217,7 @@ def _annotations(lines: Lines, choice: Choice, mark: str | None) -> pd.DataFrame
         # Beside a sample's values, so that both settle on one decimal mark.
         sample = pa.array(lines.cells(choice.lines, slice(1))[:, 0], pa.string())
         try:
-            mark = settle_mark([*texts.values(), sample], cells.separator)
+            mark = settle_mark([*texts.values(), sample], cells.separator, SET_DECIMAL)
         except UnreadableNumber as error:
             raise InputError(f"{cells.name}: {error}") from None
     found = {name: to_numbers(text, mark or ".", lenient=True) for name, text in texts.items()}

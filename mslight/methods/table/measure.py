@@ -109,7 +109,8 @@ class TableAxes:
 
     Args:
         names: Their names.
-        annotations: Their mz, time, x, y and signal_to_noise, where known.
+        annotations: Their mz, time, x, y and signal_to_noise, where known, and the `ceiling`
+            that a value above the assay's range is read as.
         block: The export's measure, such as "LFQ intensity".
         reference_peaks: What peak lists without times are warped to.
         format_1: Whether tables are read as the release that saved such models read them.
@@ -184,6 +185,7 @@ def read_export(sheet: Sheet, settings: ExportSettings, axes: TableAxes | None) 
         allow_absent=axes is not None,
         trust_order=settings.trust_order,
         format_1_measure=axes.block if axes and axes.format_1 else None,
+        ceilings=dict(axes.frame.get("ceiling", {})) if axes else None,
         **{key: getattr(settings, key) for key in READING_KEYS},
     )
     unknown = [name for name in settings.exclude if name.casefold() not in table.all_names]
@@ -214,7 +216,7 @@ def _match_peak_lists(
         reference = reference or reference_of(lists)
         matcher = replace(matcher, reference=reference)
         lists, notes = [matcher.warped(peaks) for peaks in lists], [matcher.note()]
-    places = axes.frame.dropna() if axes else matcher.consensus(lists)
+    places = axes.frame.filter(["mz", "time"]).dropna() if axes else matcher.consensus(lists)
     areas = [matcher.areas(peaks, places) for peaks in lists]
     table = Table(pd.DataFrame(areas, sheet.text("sample"), places.index), places, notes)
     found = TableMeasurements(**table_fields(table, sheet, settings, axes))
@@ -244,21 +246,24 @@ def table_fields(
 ) -> dict[str, Any]:
     """The fields of `TableMeasurements`, on a saved model's `axes` or on the table's own."""
     annotations = {str(name): column.to_numpy() for name, column in table.annotations.items()}
+    if table.ceilings is not None:
+        annotations["ceiling"] = table.ceilings
     axes = axes or TableAxes(list(table.annotations.index), annotations, table.measure)
     values = table.values.reindex(columns=axes.names).to_numpy(np.float64)
-    levels = np.array([sheet.numbers(name) for name in settings.markers]).reshape(-1, len(sheet))
+    markers = [sheet.numbers(name, limits=True) for name in settings.markers]
+    levels = np.array(markers).reshape(-1, len(sheet))
     notes = [
         f"Samples without {name}, given the training median: {count}."
         for name, column in zip(settings.markers, levels[:, is_study(sheet)], strict=True)
         if (count := np.isnan(column).sum())
     ]
     names = [*axes.names, *(f"{marker} (marker)" for marker in settings.markers)]
-    features = axes.frame.drop(columns="signal_to_noise", errors="ignore").reindex(names)
+    features = axes.frame.drop(columns=["signal_to_noise", "ceiling"], errors="ignore")
     return {
         "sheet": sheet,
         # arcsinh is a log that allows zero.
         "table": np.hstack([values, np.arcsinh(levels.T)]) if len(levels) else values,
-        "features": features.rename_axis("feature").reset_index(),
+        "features": features.reindex(names).rename_axis("feature").reset_index(),
         "axes": axes,
         "notes": [*table.notes, *notes],
         "kind": "a table of features",

@@ -67,7 +67,7 @@ class TablePreprocessing(Preprocessing):
         logarithm = Logarithm.fit(measured.intensities[rows], settings.logged)
         if logarithm.scale != "presence" and not measured.narrowed:
             _refuse_empty_samples(measured)
-        kept, dropped = _filter(measured, rows, logarithm, settings)
+        kept, dropped = _filter(measured, rows, cohort.groups[rows], logarithm, settings)
         logs = logarithm(measured.intensities)
         qc_levels = list(_qc_levels(logs, measured).values()) if settings.qc_ratio else []
         ratios = _ratios_to_qc(logs, measured, qc_levels, lenient=False)[np.ix_(rows, kept)]
@@ -87,6 +87,8 @@ class TablePreprocessing(Preprocessing):
         if handling != Handling():
             normalizer = Normalizer.fit(ratios, method, handling.impute)
         markers = measured.markers[rows]
+        unusable = filters.too_rare(~np.isnan(markers), cohort.groups[rows])
+        markers[:, unusable | filters.constant(markers)] = np.nan
         fill = np.nan_to_num(blurred(median(markers, axis=0), markers))
         unit = None
         if settings.inputs == "measured":
@@ -163,16 +165,26 @@ def _refuse_empty_samples(measured: TableMeasurements) -> None:
 
 
 def _filter(
-    measured: TableMeasurements, rows: np.ndarray, logarithm: Logarithm, settings: TableSettings
+    measured: TableMeasurements,
+    rows: np.ndarray,
+    patients: np.ndarray,
+    logarithm: Logarithm,
+    settings: TableSettings,
 ) -> tuple[np.ndarray, dict[str, int]]:
     """The features that pass, and how many each filter drops. Each runs where its inputs are."""
     training, annotations = measured.intensities[rows], measured.axes.annotations
     fails = _fails_controls(measured, training, logarithm.scale == "linear", settings)
+    seen = ~logarithm.gaps(training)
     if least := settings.min_present:
-        fails[f"seen in under {least:.0%} of samples"] = (~logarithm.gaps(training)).mean(0) < least
+        fails[f"seen in under {least:.0%} of samples"] = seen.mean(axis=0) < least
     if (least := settings.signal_to_noise) and "signal_to_noise" in annotations:
         fails[f"S/N below {least:g}"] = annotations["signal_to_noise"] < least
-    kept = np.flatnonzero(~np.any([logarithm.gaps(training).all(axis=0), *fails.values()], axis=0))
+    passing = ~np.any([np.zeros(seen.shape[1], bool), *fails.values()], axis=0)
+    # The saved mean and spread of such a feature would be a patient's value.
+    rare = passing & filters.too_rare(seen, patients)
+    constant = passing & ~rare & filters.constant(logarithm(training))
+    fails |= {f"seen in under {filters.FEWEST_PATIENTS} patients": rare, "constant": constant}
+    kept = np.flatnonzero(passing & ~rare & ~constant)
     dropped = {reason: int(mask.sum()) for reason, mask in fails.items() if mask.any()}
     if not len(kept):
         raise InputError(

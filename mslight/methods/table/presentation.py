@@ -30,7 +30,8 @@ class TablePresentation(Presentation):
             steps.append("divided by the QC injections of their batch (fixed once for the cohort)")
         if fitted.normalizer.method:
             steps.append(f"{fitted.normalizer.method}-normalised to the training samples")
-        reasons = fitted.dropped | {"constant": len(fitted.kept) - self.used[:count].sum()}
+        constant = fitted.dropped.get("constant", 0) + len(fitted.kept) - self.used[:count].sum()
+        reasons = fitted.dropped | {"constant": constant}
         dropped = "; ".join(f"{number:,} {why}" for why, number in reasons.items() if number)
         sentences = [
             f"The whole cohort keeps {self.used[:count].sum():,} of {count:,} features"

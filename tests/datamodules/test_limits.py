@@ -1,0 +1,82 @@
+"""Values beyond an assay's range, and values that a saved model must not hold."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mslight.cohort import covariate
+from mslight.datamodules.table import TableDataModule
+from mslight.errors import InputError
+from mslight.io.sheet import read_sheet
+from mslight.methods.base import Context
+
+LABELS = ["case", "control"] * 20
+
+
+def sheet_with(tmp_path, cells, separator=","):
+    frame = pd.DataFrame({"sample": [f"s{n}" for n in range(len(cells))], "value": cells})
+    frame.to_csv(tmp_path / "sheet.csv", sep=separator, index=False)
+    return read_sheet(tmp_path / "sheet.csv")
+
+
+def module(words, **options):
+    samples, table = (word.partition("=")[2] for word in words)
+    return TableDataModule(samples=samples, table=table, **options)
+
+
+def test_a_covariate_with_limits_stays_numeric(tmp_path):
+    sheet = sheet_with(tmp_path, ["<1,0", "2,5", "> 300", "", "≤4", "≥7"], ";")
+    np.testing.assert_equal(covariate(sheet, "value").to_numpy(), [0.5, 2.5, 300, np.nan, 2, 7])
+
+
+@pytest.mark.parametrize("cells", [["<50", ">=50"], ["1", "2", "3a", "3b", "4"], ["<50", "50-60"]])
+def test_bands_and_grades_are_categories(tmp_path, cells):
+    assert covariate(sheet_with(tmp_path, cells), "value").tolist() == cells
+
+
+@pytest.mark.parametrize("word", ["pending", "<LOD", "12 ng/mL"])
+def test_a_word_among_many_numbers_is_refused(tmp_path, word):
+    with pytest.raises(InputError, match=f"row 12, column value: '{word}'"):
+        covariate(sheet_with(tmp_path, [*range(10), word]), "value")
+
+
+def test_an_outcome_may_not_be_a_limit(tmp_path):
+    with pytest.raises(InputError, match="row 3, column value: '>60' is a limit"):
+        sheet_with(tmp_path, ["12", ">60"]).numbers("value")
+
+
+def test_the_advice_on_a_sheets_unclear_number_works(tmp_path):
+    with pytest.raises(InputError, match=r"as 1259 or as 1\.259\.$"):
+        sheet_with(tmp_path, ["1,259", "3"]).numbers("value")
+    assert sheet_with(tmp_path, ["1.259", "1259"]).numbers("value").tolist() == [1.259, 1259]
+
+
+def test_above_the_range_is_high_and_the_same_for_a_sample_alone(write_cohort, fitted, tmp_path):
+    words = write_cohort(np.random.default_rng(0).normal(size=(40, 5)), label=LABELS)
+    table = pd.read_csv(tmp_path / "cohort_table.csv")
+    highest = table["f0"][1::2].max()
+    table.assign(f0=table["f0"].astype(str).where(table.index % 2 == 1, "> ULOQ")).to_csv(
+        tmp_path / "cohort_table.csv", index=False
+    )
+    together = fitted(module(words)).cohort.measured
+    assert highest < together.table[0, 0] < 1.1 * highest
+    (tmp_path / "cohort.csv").write_text("sample\ncohort0\n")
+    alone = module(words).read(Context("predict", axes=together.axes)).measured
+    np.testing.assert_equal(alone.table[0], together.table[0])
+
+
+@pytest.mark.parametrize("patients", [1, 2])
+def test_no_saved_array_holds_a_rare_value(write_cohort, fitted, patients):
+    logs = np.random.default_rng(0).normal(size=(40, 5))
+    logs[patients:, 0], logs[:, 1] = np.nan, 0.4321
+    marker = np.where(np.arange(40) < patients, 123.456 + np.arange(40), np.nan)
+    words = write_cohort(logs, label=LABELS, afp=marker)
+    data = fitted(module(words, markers=["afp"], min_present=None))
+    saved, measured = asdict(data.preprocessing), data.cohort.measured
+    arrays = [saved["marker_fill"], saved["scaling"]["mean"], *measured.axes.annotations.values()]
+    arrays += [saved["normalizer"]["fill"], saved["normalizer"]["reference"]]
+    values = np.r_[measured.table.ravel(), np.log2(measured.intensities).ravel()]
+    assert not np.isclose(np.concatenate(arrays)[:, None], values, rtol=1e-9).any()
+    assert np.isfinite(data.preprocessing.scaling.scale).tolist() == [0, 0, 1, 1, 1, 0]
