@@ -12,7 +12,14 @@ import pyarrow.compute as pc
 
 from mslight.errors import InputError
 from mslight.io.files import unescape
-from mslight.io.numbers import SET_DECIMAL, UnreadableNumber, plain_numbers, settle_mark, to_numbers
+from mslight.io.numbers import (
+    SET_DECIMAL,
+    UnreadableNumber,
+    count_errors,
+    plain_numbers,
+    settle_mark,
+    to_numbers,
+)
 from mslight.io.source import Source, check_size, open_source
 
 MAX_BYTES = 1024**3  # after unpacking
@@ -35,6 +42,7 @@ class _Block:
         texts = pc.utf8_trim_whitespace(pa.array([*chain.from_iterable(rows), ""], pa.string()))
         if pc.any(pc.starts_with(texts, "'")).as_py():
             texts = pa.array(map(unescape, texts.to_pylist()), pa.string())
+        self.errors = count_errors(texts)
         lengths = pc.binary_length(texts).to_numpy()
         seen = np.append(0, np.cumsum(lengths > 0))
         self.filled = seen[self.starts + self.widths] - seen[self.starts]
@@ -148,6 +156,12 @@ class Cells:
             raise InputError(f"{self.place(rows[part[row]], columns[column])}: {error}") from None
         return values
 
+    def errors(self, rows: Places, columns: Places) -> int:
+        """How many of these cells hold a spreadsheet's error."""
+        if not any(block.errors for block in self.blocks):
+            return 0
+        return sum(count_errors(texts) for _, texts in self.chunks(rows, columns))
+
     def with_row_names_headed(self) -> "Cells":
         """R's write.table leaves out the header of the row names, which shifts all the others."""
         widths = self.widths[self.widths > 0]
@@ -162,13 +176,14 @@ def read_cells(path: str | Path) -> Cells:
     return read_worksheets(path)[0]
 
 
-def read_worksheets(path: str | Path | Source) -> list[Cells]:
+def read_worksheets(path: str | Path | Source, errors: bool = False) -> list[Cells]:
+    """A workbook's error cells are empty, or with `errors` are as Excel shows them."""
     source = path if isinstance(path, Source) else open_source(path)
     name = str(source.path)
     if source.kind == "workbook":
         sheets = [
             replace(to_cells(rows, f"{name} (worksheet {title})"), worksheet=title)
-            for title, rows in source.worksheets(MAX_BYTES)
+            for title, rows in source.worksheets(MAX_BYTES, errors)
         ]
         sheets = [replace(sheets[0], name=name)] if len(sheets) == 1 else sheets
     elif source.kind == "parquet":

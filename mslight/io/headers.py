@@ -16,7 +16,7 @@ def _pattern(*choices: str) -> re.Pattern[str]:
 
 
 EXTENSION = re.compile(
-    r"(\.(raw|d|wiff2?|scan|dia|htrms|mzml|mzxml|mzdata|cdf|mgf|abf|lcd|tiff?|gel|png|jpe?g|gz))+$",
+    r"(\.(raw|d|wiff2?|scan|dia|htrms|mzml|mzxml|mzdata|cdf|featurexml|mgf|abf|lcd|tiff?|gel|png|jpe?g|gz))+$",
     re.IGNORECASE,
 )
 # Headers that name features, best first. The first column comes between these two lists.
@@ -41,8 +41,8 @@ PATIENT = _pattern("(patient|subject|individual|donor|participant) (id|no|number
 ANNOTATIONS = {
     name: re.compile(pattern, re.IGNORECASE)
     for name, pattern in {
-        "mz": r"(row |average )?m[/._]?z(med)?|(exp_)?mass_to_charge|pepmass",
-        "time": r"(row |average )?(rt(med)?|(retention[ _.])?time)(_in)?[ _]?"
+        "mz": r"(row |average |med|calc)?m[/._]?z(med)?|(exp_)?mass_to_charge|pepmass",
+        "time": r"(row |average |med|base)?(rt(med)?|(retention[ _.])?time)(_in)?[ _]?"
         r"[(\[]?(min|s|sec|seconds)?[)\]]?",
         "x": r"x",
         "y": r"y",
@@ -85,7 +85,7 @@ class Wrapper:
 def _wrappers() -> Iterator[Wrapper]:
     """Best first. Beside a column for each sample, a protein's value only repeats."""
     for layout in LAYOUTS:
-        for measure in sorted(layout.measures, key=lambda measure: measure.level == "protein"):
+        for measure in sorted(layout.measures, key=lambda m: (m.level == "protein", m.optional)):
             for wrap in layout.wraps:
                 pattern = wrap.replace(" ", "[ ._]").replace("{id}", "(?P<id>.+)")
                 pattern = pattern.replace("{measure}", f"(?P<measure>{measure.pattern})")
@@ -107,8 +107,11 @@ def unwrap(header: str) -> Iterator[tuple[str, str, int]]:
 def readings(header: str, measure: str | None = None) -> Iterator[tuple[str, str, int]]:
     """Each (id, measure, rank of the measure) that a header could stand for, plainest first."""
     found = [(header, "", len(WRAPPERS)), *unwrap(header)]
-    if measure and len(parts := re.split(re.escape(measure), header, flags=re.IGNORECASE)) == 2:
-        found.append(("".join(parts).strip(" :._"), measure, len(WRAPPERS)))
+    if measure:
+        before, _, after = map(re.escape, measure.partition("*"))
+        around = re.fullmatch(f"{before}(.+){after}", header, re.I) if "*" in measure else None
+        if text := around[1] if around else without(header, measure, middle=""):
+            found.append((text, measure, len(WRAPPERS)))
     for text, name, rank in found:
         file = file_name(text)
         stem = EXTENSION.sub("", file)
@@ -116,6 +119,16 @@ def readings(header: str, measure: str | None = None) -> Iterator[tuple[str, str
             yield candidate, name, rank
         if stem[:1] == "X" and stem[1:2].isdigit():  # R puts X before digits
             yield stem[1:], name, rank
+
+
+def without(header: str, part: str, middle: str = "*") -> str:
+    """The rest of a header that has `part` once; else empty. `middle` marks a part within it."""
+    pieces = re.split(re.escape(part), header, flags=re.IGNORECASE)
+    if len(pieces) > 2:  # then as a word of its own
+        pieces = re.split(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", header, flags=re.IGNORECASE)
+    if len(pieces) != 2:
+        return ""
+    return middle.join(pieces) if middle and all(pieces) else "".join(pieces).strip(" :._-")
 
 
 def file_name(path: str) -> str:

@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.cells import Cells, Places
-from mslight.io.numbers import are_numbers, are_words, matches
-from mslight.io.numbers import is_number as is_number
+from mslight.io.numbers import are_numbers, are_words, is_number, matches
 from mslight.io.tables.layout import fold
 
 SEARCHED = 60  # rows from the top, and columns from either side
@@ -123,17 +122,25 @@ def _nowhere(
         remedy = f"Choose from {listing(known)}" if known else "It has one block: leave the key out"
         return InputError(f"{found[0].cells.name} has no data.measure={measure}. {remedy}.")
     top = [cell for cell in sheets[0].top(2, 2000).ravel() if cell]
-    holding = [cell for cell in top if samples and samples[0] in cell and not is_number(cell)]
-    holding = [cell for cell in holding if cell.startswith(samples[0]) or cell.endswith(samples[0])]
-    if holding and not is_number(samples[0]):
-        rest = holding[0].replace(samples[0], "").strip(" :._")
-        remedy = f"If {holding[0]!r} is a sample's column, set \"data.measure='{rest}'\"."
+    if not is_number(samples[0]) and (around := _around(sheets, samples)):
+        remedy = (
+            f"The ids stand in longer headers, with {listing(map(repr, around), 20)}. "
+            f"Choose one, as in \"data.measure='{around[0]}'\"."
+        )
     else:
-        remedy = "Use the table's own names as sample ids, or set data.samples_in=rows."
+        other_way = " Or leave out data.samples_in." if samples_in else ""
+        remedy = f"Use the table's own names as sample ids.{other_way}"
     return InputError(
         f"{sheets[0].name}: no row or column holds the sheet's samples ({listing(samples, 3)}). "
         f"It begins with {listing(top, 5)}. {remedy}"
     )
+
+
+def _around(sheets: Sequence[Cells], samples: Sequence[str]) -> list[str]:
+    """The texts that stand around each of the first ids in some header."""
+    cells = {c: 0 for sheet in sheets for c in sheet.top(SEARCHED, 5000).flat if not is_number(c)}
+    rests = [[rest for c in cells if (rest := headers.without(c, s))] for s in samples[:3]]
+    return [rest for rest in dict.fromkeys(rests[0]) if all(rest in each for each in rests)]
 
 
 def _candidates(cells: Cells, ids: Ids, samples_in: str | None) -> Iterator[Location]:
@@ -309,9 +316,11 @@ def _check_complete(location: Location, samples: Sequence[str]) -> None:
     for sample, places in location.places.items():
         if len(places) > 1:
             repeated = np.mean([len(found) > 1 for found in location.places.values()]) > 0.5
+            titles = location.cells.row(int(np.argmax(location.cells.filled[:SEARCHED] > 2)))
+            hint = f"{LONG_HINT} It has {listing(filter(None, titles), 20)}."
             raise InputError(
                 f"{where}: sample {sample!r} is in {across} {listing(np.add(places, 1))}. "
-                + (LONG_HINT if location.in_rows and repeated else "Rename or remove all but one.")
+                + (hint if location.in_rows and repeated else "Rename or remove all but one.")
             )
 
 

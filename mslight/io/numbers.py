@@ -8,14 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+# A spreadsheet's errors, with those of German and French Excel.
+_ERRORS = ["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!",
+           "#nv", "#wert!", "#zahl!", "#bezug!", "#valeur!", "#nombre!"]  # fmt: skip
 # Spectronaut writes "Filtered", Progenesis "---".
 MISSING = frozenset(
-    ["", "na", "n/a", "#n/a", "nan", "null", "none", "nd", "n.d.", "filtered", "-", "---"]
+    ["", "na", "n/a", "nan", "null", "none", "nd", "n.d.", "filtered", "-", "---", *_ERRORS]
 )
 # What a table of measurements has in place of a value beyond the assay's range, or the log of 0.
 _BELOW = (
     r"[-\x{2212}](inf(inity)?|∞)|<=? ?(l?lo[dq]|mdl|dl|threshold|min|[\d.,]+(e-?\d+)?)|b?l?lo[dq]"
     r"|b[dq]l|blq|below l?lo[dq]|n\.?[afq]\.?|n\.d|n/[df]|not (found|detected)|no (peak|data)|\\n"
+    r"|nc|no root|degenerate|no intercept|peak not found"  # of a calibration curve
 )
 _ABOVE = r"\+?(inf(inity)?|∞)|>=? ?(u?loq|max|[\d.,]+(e\+?\d+)?)|above u?loq"
 _MISSING = "|".join(map(re.escape, sorted(MISSING)))
@@ -56,8 +60,14 @@ def are_numbers(texts: pa.Array | np.ndarray) -> np.ndarray:
     return matches(texts, _LOOSE_NUMBER)
 
 
+def count_errors(texts: pa.Array) -> int:
+    """How many cells hold a spreadsheet's error, such as #DIV/0!."""
+    marked = pc.utf8_lower(texts.filter(pc.starts_with(texts, "#")))
+    return len(marked.filter(pc.is_in(marked, pa.array(_ERRORS))))
+
+
 def are_words(texts: pa.Array | np.ndarray) -> np.ndarray:
-    """Which texts stand for no measurement, found or missing. #DIV/0! is a failed one."""
+    """Which texts stand for no measurement, found or missing."""
     return ~matches(texts, f"{_LOOSE_NUMBER}|{_MISSING}|{_BELOW}|{_ABOVE}|#.*")
 
 

@@ -12,6 +12,7 @@ from mslight.io.cells import Cells, read_worksheets
 from mslight.io.headers import SAMPLE_IDS
 from mslight.io.numbers import LIMIT, UnreadableNumber, parse_numbers
 from mslight.io.sheet_headers import find_header, fold, holds_features, kept_columns, usual_roles
+from mslight.io.spot import Spot
 
 # A table's features may bear these names, unless the sheet has such a column too.
 OUTCOME_ROLES = ("value", "time", "event", "regions")
@@ -104,6 +105,13 @@ class Sheet:
                 "Paths are relative to the sheet."
             )
         return paths
+
+    def spots(self) -> list[Spot]:
+        """Each row's file, with the `spectrum` in it that the row names."""
+        names = self.text(next((c for c in self.frame if fold(c) == "spectrum"), ""))
+        rows = pd.DataFrame({"path": self.files(), "name": names, "sample": self.text("sample")})
+        rows["shared"] = rows.groupby("path")["name"].transform("nunique") > 1
+        return [Spot(*row) for row in rows.itertuples(index=False)]
 
 
 _EVERYONE_DIFFERENT = (

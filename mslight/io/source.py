@@ -18,9 +18,10 @@ from typing import IO
 import chardet
 import pyarrow as pa
 import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from mslight.errors import InputError
+from mslight.io.formats import GZIP_START, format_of, not_read
 from mslight.io.numbers import is_number
 
 _SIGNATURES = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1": "parquet"}
@@ -76,7 +77,9 @@ class Source:
                 f"{self.path} is not readable Parquet: {error} Export it again."
             ) from None
 
-    def worksheets(self, most_bytes: int) -> Iterator[tuple[str, Iterator[list[str]]]]:
+    def worksheets(
+        self, most_bytes: int, errors: bool
+    ) -> Iterator[tuple[str, Iterator[list[str]]]]:
         """Each worksheet's title and rows."""
         try:
             with _open(self.path) as file:
@@ -87,9 +90,10 @@ class Source:
                 check_size(sum(part.file_size for part in parts), most_bytes, self.path)
             book = CalamineWorkbook.from_filelike(io.BytesIO(content))
             for title in book.sheet_names:
-                sheet = book.get_sheet_by_name(title)
+                sheet = book.get_sheet_by_name(title, load_merged_cells=False)
                 if sheet.start is not None:
-                    yield title, _excel_rows(sheet.iter_rows(), margin=sheet.start[1])
+                    rows = sheet.iter_rows(preserve_errors=errors)
+                    yield title, _excel_rows(rows, margin=sheet.start[1])
         except (CalamineError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"{self.path} is not a readable workbook: {error}. "
@@ -110,6 +114,8 @@ def open_source(path: str | Path) -> Source:
     encoding = chardet.detect(telling, max_bytes=_PIECE, include_encodings=_ENCODINGS)["encoding"]
     head = start.decode(encoding or "utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")
     if encoding is None or "\0" in head:
+        if name := format_of(path):
+            raise not_read(path, name, "CSV or XLSX")
         raise InputError(
             f"{path} is not text, a workbook or Parquet. Save it as CSV (UTF-8) or XLSX."
         )
@@ -131,8 +137,9 @@ def check_size(size: int, most_bytes: int, path: Path) -> None:
 @contextmanager
 def _open(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            yield file  # type: ignore[misc]
+        with open(path, "rb") as file:
+            packed = file.peek().startswith(GZIP_START)
+            yield gzip.GzipFile(fileobj=file) if packed else file  # type: ignore[misc]
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {cause}. Check the path and the file.") from None
@@ -145,6 +152,8 @@ def _excel_rows(rows: Iterable[list], margin: int) -> Iterator[list[str]]:
 
 
 def _excel_text(value: object) -> str:
+    if isinstance(value, CellError):
+        return value.value
     # Excel holds the id 7 as 7.0.
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 

@@ -13,17 +13,22 @@ from mslight.io.cells import Cells, read_worksheets
 from mslight.io.sheet import OUTCOME_ROLES, ROLES, Sheet
 from mslight.io.source import Source, open_source
 from mslight.io.tables import draft
+from mslight.io.tables.blocks import find_blocks
+from mslight.io.tables.layout import Headers
+from mslight.io.tables.layouts import LAYOUTS
 from mslight.io.tables.long import read_long
 from mslight.io.tables.reading import Account, Options
 from mslight.io.tables.reading import Table as Table
 from mslight.io.tables.reports import Report, find_report
 from mslight.io.tables.sections import Sections, read_sections
+from mslight.io.tables.standards import may_have_standards, read_ratios
 from mslight.io.tables.wide import read_wide
 from mslight.io.tables.worksheets import choose_worksheets
 
+Content = Report | Sections | list[Cells]
 # The `data` keys that say how a file is laid out.
 READING_KEYS = ("measure", "samples_in", "decimal", "worksheet", "feature_names", "long",
-                "zero_missing")  # fmt: skip
+                "zero_missing", "ignore_flags")  # fmt: skip
 
 
 def read_table(path: str | Path, samples: Sequence[str], **options: Any) -> pd.DataFrame:
@@ -48,7 +53,8 @@ def read_annotated_table(
     zero_missing: bool | None = None,
     trust_order: bool = False,
     is_sheet: bool = False,
-    format_1_measure: str | None = None,
+    ignore_flags: Collection[str] = (),
+    trained_on: str | None = None,
     ceilings: Mapping[str, float] | None = None,
 ) -> Table:
     """Read the named samples, wherever they are.
@@ -68,29 +74,50 @@ def read_annotated_table(
         zero_missing: Whether 0 is missing. By default, where the maker writes 0 for that.
         trust_order: Find listed `features` by row number, though the table has true names.
         is_sheet: The file is the sample sheet too, so it may hold clinical values.
-        format_1_measure: For a saved model of format 1, its `Table.measure`. The block and its
-            zeros are then read as that release read them.
+        ignore_flags: The headers of flags and q-values that are not to be obeyed.
+        trained_on: A model's `Table.measure`, which is read if the file has it.
         ceilings: What `> ULOQ` is, by feature. By default, just above the highest value.
     """
     options = Options(
         features, measure, samples_in, decimal, worksheet, id_header, exclude, allow_absent,
-        feature_names, long, zero_missing, trust_order, is_sheet, format_1_measure, ceilings,
+        feature_names, long, zero_missing, trust_order, is_sheet, ignore_flags, trained_on,
+        ceilings,
     )  # fmt: skip
     samples = [str(sample) for sample in samples]
     if not samples:
         raise InputError(f"{path}: no samples are asked for.")
     if twice := [sample for sample, count in Counter(samples).items() if count > 1]:
         raise InputError(f"{path}: the samples {listing(twice)} are asked for twice.")
-    content, account = _open(open_source(path), options), Account(Path(path), ceilings)
+    content = _open(open_source(path), samples, options)
+
+    def read(options: Options) -> Table:
+        return _read(content, samples, options, Account(Path(path), options.ceilings))
+
+    if _has_standards(content, options):
+        return read_ratios(read, options, Account(Path(path), ceilings))
+    return read(options)
+
+
+def _read(content: Content, samples: list[str], options: Options, account: Account) -> Table:
     if isinstance(content, Report):
         return read_long(content, samples, options, account)
     if isinstance(content, Sections):
         account.measure = content.quantity
-        options = replace(options, samples_in=content.samples_in)
-        if measure in [cells.worksheet for cells in content.tables]:
-            options = replace(options, measure=None, worksheet=measure)
+        options = replace(options, samples_in=content.layout.samples_in)
+        if options.measure in [cells.worksheet for cells in content.tables]:
+            options = replace(options, measure=None, worksheet=options.measure)
         return read_wide(content.tables, samples, options, account, content.layout)
     return read_wide(content, samples, options, account)
+
+
+def _has_standards(content: Content, options: Options) -> bool:
+    if isinstance(content, Report):
+        return may_have_standards(content.titles, [content.layout], options)
+    if isinstance(content, Sections):
+        return False
+    # A pivot's layout shows only once its samples are found.
+    titles = Headers(t for t in content[0].top(5, 2000).flat if t.lower() != "label")
+    return may_have_standards(titles, LAYOUTS, options)
 
 
 def read_table_for(
@@ -121,18 +148,19 @@ def draft_sheet(path: str | Path, **options: Any) -> pd.DataFrame:
     `read_annotated_table`.
     """
     reading = Options(**options)
-    content = _open(open_source(path), reading)
+    content = _open(open_source(path), [], reading)
     if isinstance(content, Report):
         return draft.as_sheet(draft.from_report(content))
     if isinstance(content, Sections):
-        return draft.as_sheet(content.samples, factors=content.samples_in == "columns")
+        return draft.as_sheet(content.samples, factors=content.layout.samples_in == "columns")
     return draft.as_sheet(draft.from_worksheets(content, reading))
 
 
-def _open(source: Source, options: Options) -> Report | Sections | list[Cells]:
+def _open(source: Source, samples: list[str], options: Options) -> Content:
     """A long report is only looked at here, since it may be far larger than memory."""
-    sheets = read_worksheets(source) if source.kind == "workbook" else []
+    sheets = read_worksheets(source, errors=True) if source.kind == "workbook" else []
     chosen = choose_worksheets(sheets, options, None) if sheets else []
     if found := read_sections(source) or find_report(source, chosen, options):
         return found
-    return sheets or [cells.with_row_names_headed() for cells in read_worksheets(source)]
+    sheets = sheets or [cells.with_row_names_headed() for cells in read_worksheets(source)]
+    return find_blocks(chosen or sheets, samples, options) or sheets

@@ -7,8 +7,9 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+from mslight.io.tables.reading import LARGEST_LOG as LARGEST_LOG
+
 Imputation = Literal["lowest", "median"]
-LARGEST_LOG = 64  # no log2 of an intensity is larger
 FAINT = 0.1  # share of gaps from which a feature is taken to be near the limit of detection
 BLUR = 0.25  # standard deviations
 FEWEST_TO_NORMALIZE = 30  # in a smaller panel, the typical feature may itself be the signal

@@ -31,7 +31,7 @@ def check(path, wanted, ids=AB, **options):
         pytest.param(
             "Peptide,Replicate,light Total Area,heavy Total Area\n"
             "AK,a,1,90\nAK,b,2,80\nCK,a,3,70\n",
-            {"AK": [1, 2], "CK": [3, NAN]}, id="skyline by label"),
+            {"AK": [1 / 90, 2 / 80], "CK": [3 / 70, NAN]}, id="skyline by label"),
         pytest.param(
             "Peptide,Replicate,Ratio To Standard\nAK,a,1\nAK,b,2\nCK,a,3\n",
             {"AK": [1, 2], "CK": [3, NAN]}, id="skyline ratios"),

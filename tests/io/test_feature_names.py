@@ -84,14 +84,11 @@ def test_internal_ids_that_are_partly_there_are_another_exports(write):
     assert list(read_table(path, AB, features=["P2", "P3"], allow_absent=True)) == ["P2"]
 
 
-def test_a_model_of_format_1_keeps_its_zeros_and_its_block(write):
-    path = write("Protein IDs,LFQ intensity a,LFQ intensity b\nP1,0,2\nP2,3,4\n")
-    ids = ["LFQ intensity a", "LFQ intensity b"]
-    assert read_table(path, ids, format_1_measure="")["P1"].tolist() == [0, 2]
+def test_a_model_reads_the_block_that_it_was_trained_on(write):
     path = write(
         "PG.ProteinGroups,EG.PrecursorId,a.PG.Quantity,a.EG.TotalQuantity\nP1,AK,9,1\nP1,CK,9,2\n"
     )
-    table = read_table(path, ["a"], features=["AK", "CK"], format_1_measure="PG.Quantity")
+    table = read_table(path, ["a"], features=["AK", "CK"], trained_on="PG.Quantity")
     assert table.to_dict("list") == {"AK": [9], "CK": [9]}
 
 

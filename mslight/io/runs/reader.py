@@ -1,19 +1,22 @@
 """Opening a run in any format that is read."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
 
 from mslight.errors import InputError
+from mslight.io import formats
 from mslight.io.heap import keep_freed_memory
 from mslight.io.runs.converted import open_converted
+from mslight.io.runs.netcdf import NetcdfRun
 from mslight.io.runs.run import Run
 from mslight.io.runs.thermo import ThermoRun
 from mslight.io.runs.timstof import TimsRun
 from mslight.io.runs.vendors import THERMO, TIMSTOF, vendor_of
 
-_FORMATS = "an mzML or mzXML file, a Thermo .raw file or a timsTOF .d folder"
+_FORMATS = "an mzML, mzXML or netCDF file, a Thermo .raw file or a timsTOF .d folder"
 _USE_SPECTRA = "For one spectrum per sample, as from MALDI-TOF, use experiment=spectra."
 
 
@@ -24,8 +27,12 @@ def check_run_path(path: Path) -> str:
     if not os.access(path, os.R_OK):
         raise InputError(f"{path} may not be read. Check its permissions.")
     vendor = vendor_of(path)
-    spectrum = path.name.lower() == "fid" or path.suffix.lower() in (".csv", ".tsv", ".txt")
-    if not vendor and (spectrum or not path.is_file()):
+    kind = "" if vendor or not path.is_file() else formats.format_of(path)
+    if kind not in ("", formats.MZML, formats.NETCDF):
+        raise formats.not_read(path, kind, "mzML, or convert it with ProteoWizard's msconvert")
+    # Under such a name, what does not begin as XML is damaged, and its reader says how.
+    named = path.is_file() and re.search(r"\.mzx?ml(\.gz)?$", path.name, re.IGNORECASE)
+    if not (vendor or kind or named):
         raise InputError(f"{path} is not {_FORMATS}. {_USE_SPECTRA}")
     return vendor
 
@@ -38,6 +45,8 @@ def open_run(path: Path, jobs: int = 1) -> Run:
         return ThermoRun(path)
     if vendor == TIMSTOF:
         return TimsRun(path)
+    if formats.format_of(path) == formats.NETCDF:
+        return NetcdfRun(path)
     run = open_converted(path, jobs)
     untimed = np.isnan(run.scans["time"]) & (run.scans["points"] > 0)
     if untimed.any():

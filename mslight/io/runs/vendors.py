@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 from mslight.errors import InputError
+from mslight.io.formats import MZML, NETCDF, format_of
 
 THERMO, TIMSTOF = "Thermo", "timsTOF"
 CENTROID = '--filter "peakPicking vendor msLevel=1-"'
@@ -23,19 +24,25 @@ def vendor_of(path: Path) -> str:
         members = {member.name.lower() for member in path.iterdir()}
         vendor = next((name for member, name in _BY_MEMBER.items() if member in members), "")
         vendor = vendor or {".raw": "Waters", ".d": "unknown"}.get(suffix, "")
-    elif suffix == ".raw":
-        with open(path, "rb") as file:
-            vendor = THERMO if file.read(len(_THERMO_START)) == _THERMO_START else "unknown"
+    elif path.is_file() and _starts_with(path, _THERMO_START):
+        vendor = THERMO
+    elif path.is_file() and format_of(path) in (MZML, NETCDF):
+        vendor = ""
     elif suffix in (".tdf", ".tdf_bin"):
         raise InputError(f"{path} is only a part of a run. Name its folder, {path.parent}.")
     else:
-        vendor = "unknown" if suffix == ".d" else _BY_SUFFIX.get(suffix, "")
+        vendor = "unknown" if suffix in (".d", ".raw") else _BY_SUFFIX.get(suffix, "")
     if vendor == "unknown":
         raise refusal(path, "it is neither a whole Thermo file nor a whole timsTOF folder")
     if vendor not in (THERMO, TIMSTOF, ""):
         main = path.with_suffix("") if suffix == ".scan" else path  # run.wiff.scan
         raise refusal(main, f"it is in {vendor} format, which needs the vendor's own library")
     return vendor
+
+
+def _starts_with(path: Path, start: bytes) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(start)) == start
 
 
 def refusal(path: Path, cause: str, options: str = CENTROID) -> InputError:

@@ -6,14 +6,18 @@ with what Bruker's CompassXport writes.
 
 import os
 import re
-from pathlib import Path
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from mslight.errors import InputError, listing
+from mslight.errors import InputError
+from mslight.io.formats import ZIP, not_read
 from mslight.io.runs.arrays import MAX_POINTS, Peaks
 from mslight.io.runs.terms import number
+from mslight.io.spot import Spot
 
 NAMES = ("fid", "acqu", "acqus")
 MAX_FOLDERS = 10_000  # searched for a fid
@@ -25,46 +29,65 @@ _PARAMETER = re.compile(
 )
 _CUBIC = "V1.0CTOF2CalibrationConstants"
 
+File = Path | zipfile.Path
 Parameters = dict[str, str]
 
 
-def find_files(path: Path) -> list[Path]:
-    """The one `fid` at or below `path`, and the parameters beside it."""
-    fids = _find_fids(path) if path.is_dir() else _named(path.parent, "fid")
-    if len(fids) > 1:
-        examples = listing([fid.parent.relative_to(path) for fid in fids[:2]])
-        raise InputError(
-            f"{path} holds several spectra, such as {examples}. Give each its own row of the "
-            "sheet, with the same patient."
-        )
-    if not fids:
-        raise InputError(f"{path} holds no Bruker spectrum (fid). Name the spectrum's own file.")
-    parameters = _named(fids[0].parent, "acqu") or _named(fids[0].parent, "acqus")
-    if not parameters:
-        raise InputError(f"{fids[0]} has no acqu or acqus beside it. Copy its whole folder.")
-    return [fids[0], parameters[0]]
-
-
-def _named(folder: Path, name: str) -> list[Path]:
-    return [folder / found for found in sorted(os.listdir(folder)) if found.lower() == name][:1]
-
-
-def _find_fids(top: Path) -> list[Path]:
-    """The search ends at the second."""
-    fids: list[Path] = []
-    for count, (folder, folders, files) in enumerate(os.walk(top)):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        fids += [Path(folder, name) for name in files if name.lower() == "fid"]
-        if len(fids) > 1:
-            break
+def in_folder(spot: Spot) -> tuple[File, File]:
+    """The spot's `fid` at or below its path, and the parameters beside it."""
+    top = spot.path if spot.path.is_dir() else spot.path.parent
+    files: list[str] = []
+    for count, (folder, folders, names) in enumerate(os.walk(top)):
+        folders[:] = [name for name in folders if top == spot.path and not name.startswith(".")]
+        files += [Path(folder, name).relative_to(top).as_posix() for name in names]
         if count >= MAX_FOLDERS:
             raise InputError(f"{top} has over {MAX_FOLDERS:,} folders. Name the spectrum's own.")
-    return fids
+    fid, parameters = _choose(spot, files)
+    return top / fid, top / parameters
 
 
-def read_flex(fid: Path, acqu: Path) -> Peaks:
-    with open(acqu, "rb") as file:
-        text = file.read(MAX_PARAMETER_BYTES + 1).decode("latin-1")
+def in_zip(spot: Spot) -> tuple[File, File]:
+    """As `in_folder`. Nothing is unpacked beyond the limits of those two files."""
+    try:
+        archive = zipfile.ZipFile(spot.path)
+    except (zipfile.BadZipFile, NotImplementedError) as error:
+        raise InputError(
+            f"{spot.path} is a damaged ZIP archive ({error}). Copy it again."
+        ) from None
+    files = {name.replace("\\", "/"): name for name in archive.namelist()}
+    if not any(PurePosixPath(name).name.lower() == "fid" for name in files):
+        raise not_read(spot.path, ZIP, "")
+    fid, parameters = _choose(spot, list(files))
+    return zipfile.Path(archive, files[fid]), zipfile.Path(archive, files[parameters])
+
+
+def _choose(spot: Spot, files: list[str]) -> tuple[str, str]:
+    by_name = {(path.parent, path.name.lower()): str(path) for path in map(PurePosixPath, files)}
+    folders = sorted(folder for folder, name in by_name if name == "fid")
+    if not folders:
+        raise InputError(
+            f"{spot.path} holds no Bruker spectrum (fid). Name the spectrum's own file."
+        )
+    # A sample's folder holds a spot's, such as 0_A1, and that the numbered acquisitions.
+    names = [(str(folder), *(p for p in folder.parts if not p.isdigit())) for folder in folders]
+    folder = folders[spot.among(names)]
+    if not (parameters := by_name.get((folder, "acqu")) or by_name.get((folder, "acqus"))):
+        raise InputError(f"{spot.path} has no acqu or acqus beside its fid. Copy its whole folder.")
+    return by_name[folder, "fid"], parameters
+
+
+def _read(file: File, most: int) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(most)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"{file} cannot be unpacked ({error}). Unpack it yourself.") from None
+
+
+def read_flex(fid: File, acqu: File, rounded_delay: bool = False) -> Peaks:
+    """A cubic calibration has its own delay. With `rounded_delay`, that of `DELAY` is taken, as
+    MALDIquant does, which makes the masses up to 54 ppm too low."""
+    text = _read(acqu, MAX_PARAMETER_BYTES + 1).decode("latin-1")
     parameters = {name: value.strip("<> \t") for name, value in _PARAMETER.findall(text)}
     try:
         if len(text) > MAX_PARAMETER_BYTES:
@@ -72,7 +95,7 @@ def read_flex(fid: Path, acqu: Path) -> Peaks:
         _check_kind(parameters)
         counts = _counts(fid, parameters)
         with np.errstate(all="ignore"):
-            mz = _high_precision(_masses(len(counts), parameters), parameters)
+            mz = _high_precision(_masses(len(counts), parameters, rounded_delay), parameters)
         if not (np.isfinite(mz).all() and (mz[1:] > mz[:-1]).all()):
             raise InputError("its calibration gives no rising m/z axis")
     except InputError as error:
@@ -96,22 +119,25 @@ def _check_kind(parameters: Parameters) -> None:
         raise InputError("its fid is not of whole numbers")
 
 
-def _counts(fid: Path, parameters: Parameters) -> np.ndarray:
-    points, held = int(_value(parameters, "TD")), fid.stat().st_size // 4
+def _counts(fid: File, parameters: Parameters) -> np.ndarray:
+    points = int(_value(parameters, "TD"))
     if not 0 < points <= MAX_POINTS:
         raise InputError(f"it declares {points:,} points, and the limit is 1 to {MAX_POINTS:,}")
-    if held < points:
+    content = _read(fid, 4 * points)
+    if (held := len(content) // 4) < points:
         raise InputError(f"its fid is cut short, with {held:,} of {points:,} points")
-    return np.fromfile(fid, ">i4" if parameters.get("BYTORDA") == "1" else "<i4", points)
+    return np.frombuffer(content, ">i4" if parameters.get("BYTORDA") == "1" else "<i4", points)
 
 
-def _masses(points: int, parameters: Parameters) -> np.ndarray:
+def _masses(points: int, parameters: Parameters, rounded_delay: bool) -> np.ndarray:
     """The time of flight is a quadratic or cubic in the root of the mass."""
-    time = _value(parameters, "DELAY") + _value(parameters, "DW") * np.arange(points)
+    delay, dwell = _value(parameters, "DELAY"), _value(parameters, "DW")
     ml1, start, square = (_value(parameters, name) for name in ("ML1", "ML2", "ML3"))
     cube = offset = 0.0
     if _CUBIC in parameters.get("NTBCal", ""):
-        start, ml1, square, cube, offset = _numbers_after(_CUBIC, parameters["NTBCal"], 7)[2:]
+        *clock, start, ml1, square, cube, offset = _numbers_after(_CUBIC, parameters["NTBCal"], 7)
+        delay, dwell = (delay, dwell) if rounded_delay else clock
+    time = delay + dwell * np.arange(points)
     linear, flight = np.sqrt(np.divide(1e12, ml1)), time - start
     # This form of the quadratic's root holds where `square` is zero, or nearly.
     root = 2 * flight / (linear + np.sqrt(np.maximum(linear**2 + 4 * square * flight, 0)))

@@ -1,6 +1,7 @@
 """A first sample sheet, from a table alone."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +27,10 @@ _ROLE_HEADERS = {
     "order": re.compile(r"((injection|run)[ _.]?)?order", re.IGNORECASE),
     "role": re.compile(r"(sample|file)[ _.]?type|role", re.IGNORECASE),
 }
+_CONTROL = re.compile(
+    r"control|ctrl|blank|pool|calib|buffer|standard|neg|pbs|zero|(?<![a-z])(qc|ipc|[nps]c|std)",
+    re.IGNORECASE,
+)
 _NO_GROUP = ("not defined", "undefined", "null", "na", "-")
 
 
@@ -93,7 +98,9 @@ def from_worksheets(sheets: list[Cells], options: Options) -> pd.DataFrame:
         )
     if in_rows and 2 * len(set(ids)) <= len(ids):
         raise InputError(f"{cells.name} repeats its sample ids. {LONG_HINT}")
-    ids = list(dict.fromkeys(ids))
+    # Controls come again on each plate, under one id, and so cannot be read as samples.
+    counts = Counter(ids)
+    ids = [each for each, count in counts.items() if count == 1 or not _CONTROL.search(each)]
     side = "rows" if in_rows else "columns"
     at = worksheets.find_samples(
         [cells], ids, replace(options, samples_in=side, worksheet=None), None

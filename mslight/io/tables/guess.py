@@ -1,4 +1,7 @@
-"""Which of a wide table's headers are samples, when there is no sheet to say."""
+"""Which of a wide table's headers are samples, when there is no sheet to say.
+
+A maker's layout tells. Without one, plain signs in the headers do, or else the user is asked.
+"""
 
 import re
 from collections import defaultdict
@@ -7,172 +10,150 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.cells import Cells
-from mslight.io.locate import SEARCHED, measure_headings
+from mslight.io.locate import LONG_HINT, SEARCHED, measure_headings
 from mslight.io.numbers import are_numbers, are_words, is_number, matches, to_numbers
-from mslight.io.tables.layout import Headers, fold
+from mslight.io.tables.layout import Headers, Layout, fold
+from mslight.io.tables.layouts import PLAIN
 from mslight.io.tables.lines import GLANCE, NAME_HEADERS, marked_row, recognise
 from mslight.io.tables.reading import Options
 
 _CLEARLY = 2  # times
 # Numeric columns that describe a feature, where nothing else shows which columns are samples.
 _ABOUT_FEATURES = re.compile(
-    r"(.*[ _.])?(id|score|charge|mass|weight|length|coverage|count|peptides|sequences|probability)"
-    r"([ _.].*)?|#.*|mw|ri|ccs|pep|intensity|ibaq|proteotypic|(mz|rt)(min|max)|npeaks|pcgroup"
-    r"|tstat|max ?intensity",
+    r"(.*[ _.])?(id|score|charge|mass|weight|length|coverage|count|peptides|sequences|probability"
+    r"|hash|decoy|angle)([ _.].*)?|#.*|mw|ri|ccs|pep|intensity|ibaq|proteotypic|(mz|rt)(min|max)"
+    r"|pcgroup|tstat|max ?intensity|mods|mod_sites",
     re.IGNORECASE,
 )
-_RUNS = "Run|Raw file|Raw file name|File name|R.FileName|R.Condition|Replicate|Replicate name"
-_NO_RUN = re.compile(r".*__\d|Group \d+|Avg\.?")  # MaxQuant's parts of a site; PEAKS' means
-_NO_SAMPLE = re.compile(r"\w*lod\b.*|[lu]loq.*|missing data.*|normalization|assay warning", re.I)
+_RUNS = "Run|Raw file|Raw file name|File name|Replicate|Replicate name"
 
 
 def guess_ids(cells: Cells, options: Options) -> tuple[list[str], bool]:
     """The ids, and whether they head rows."""
-    marked = marked_row(cells)
     enough = max(0.6 * cells.filled.max(), min(2, cells.shape[1] - 1))
-    header = marked[0] if marked else int(np.argmax(cells.filled >= enough))
+    side = Headers(cells.top(SEARCHED, 1)[:, 0])
+    header, layout = marked_row(cells) or (int(np.argmax(cells.filled >= enough)), recognise(side))
     titles = cells.row(header)
     shown = cells.text(header + 1 + np.flatnonzero(cells.filled[header + 1 :] > 1)[:GLANCE])
-    numeric = are_numbers(shown).sum(axis=0) >= are_words(shown).sum(axis=0)
-    id_column = _id_column(titles, shown, options.id_header)
-    if (runs := _run_column(titles, shown, numeric)) is not None and not options.samples_in:
-        return list(shown[:, runs]), True
-    in_rows = _in_rows(cells, titles, shown, numeric, id_column, options)
-    if in_rows:
-        below = np.flatnonzero(cells.filled > 1)
-        below = below[below > _last_header_row(cells, header, id_column or 0)]
-        ids = cells.text(below, [id_column or 0])[:, 0]
-        summary = headers.SUMMARY.fullmatch
-        return [s for s in ids if s and not (_NO_SAMPLE.fullmatch(s) or summary(s))], True
-    return _column_ids(
-        cells, header, numeric & are_numbers(shown).any(axis=0), shown, options
-    ), False
-
-
-def _run_column(titles: np.ndarray, shown: np.ndarray, numeric: np.ndarray) -> int | None:
-    """In a long report of no known layout, runs repeat beside the features' names."""
     top = Headers(titles[: 2 * SEARCHED])
-    places = top.every(_RUNS) if top.every(NAME_HEADERS) else []
-    repeated = (p for p in places if not numeric[p] and 2 * len(set(shown[:, p])) <= len(shown))
-    return next(repeated, None)
+    runs = [p for p in top.every(_RUNS) if 2 * len(set(shown[:, p])) <= len(shown)]
+    if runs and top.every(NAME_HEADERS) and are_words(shown[:, runs]).any():
+        raise InputError(
+            f"{cells.name} repeats its runs. {LONG_HINT} It has {listing(titles, 20)}."
+        )
+    column = (top.parts(layout.samples) or _id_columns(titles, shown, options.id_header))[:1]
+    in_rows = (options.samples_in or _side(cells, layout, top, side, column, options)) == "rows"
+    if in_rows:
+        # A layout's marks may stand down the side, each heading a row of its own.
+        last = max([header, *side.every("|".join(layout.marks))])
+        below = np.flatnonzero(cells.filled > 1)
+        ids = list(cells.text(below[below > last], column or [0])[:, 0])
+        ids = [each for each in ids if each and not headers.SUMMARY.fullmatch(each)]
+    else:
+        ids = _wrapped(titles, layout, options.measure) or _column_ids(cells, header, shown, layout)
+    ids = [each for each in ids if not re.fullmatch(layout.not_samples, each, re.IGNORECASE)]
+    return ids if in_rows else shortened(ids), in_rows
 
 
-def _last_header_row(cells: Cells, header: int, column: int) -> int:
-    """Olink's header has a row for each thing that it says about an assay."""
-    titles = Headers(cells.top(SEARCHED, column + 1)[:, column])
-    return max([header, *titles.every("|".join(recognise(titles).marks))])
+def _id_columns(titles: np.ndarray, shown: np.ndarray, asked: str | None) -> list[int]:
+    """Those whose header says that they hold samples, best first."""
+
+    def claim(place: int) -> tuple[bool, bool, bool]:
+        title = titles[place]
+        named = bool(headers.SAMPLE_IDS.fullmatch(title)) and fold(title) not in ("id", "name")
+        return (
+            bool(asked) and fold(title) == fold(asked),
+            named,
+            bool(headers.OTHER_IDS.fullmatch(title)),
+        )
+
+    places = [place for place in range(len(titles[:SEARCHED])) if any(claim(place))]
+    return sorted(places, key=lambda p: (claim(p)[:2], len(set(shown[:, p]))), reverse=True)
 
 
-def _id_column(titles: np.ndarray, shown: np.ndarray, asked: str | None) -> int | None:
-    """The column whose header says that it holds samples."""
-    named = [
-        place
-        for place, title in enumerate(titles[:SEARCHED])
-        if (asked and fold(title) == fold(asked))
-        or (headers.SAMPLE_IDS.fullmatch(title) and fold(title) not in ("id", "name"))
-        or headers.OTHER_IDS.fullmatch(title)
-    ]
-    return max(
-        named,
-        key=lambda p: (
-            fold(titles[p]) == fold(asked or ""),
-            bool(headers.SAMPLE_IDS.fullmatch(titles[p])),
-            len(set(shown[:, p])),
-        ),
-        default=None,
-    )
-
-
-def _in_rows(
-    cells: Cells,
-    titles: np.ndarray,
-    shown: np.ndarray,
-    numeric: np.ndarray,
-    id_column: int | None,
-    options: Options,
-) -> bool:
-    if options.samples_in:
-        return options.samples_in == "rows"
-    side, top = cells.top(SEARCHED, 1)[:, 0], Headers(titles[: 2 * SEARCHED])
-    if recognise(top).names:
-        return False
-    if recognise(Headers(side)).marks:
-        return True
-    if any(map(headers.LABEL.fullmatch, side[1:6])) and not any(
-        map(headers.LABEL.fullmatch, top.titles)
-    ):
-        return False  # MetaboAnalyst's second row
-    # XCMS counts a peak's samples under the name of their class, which is "sample" by default.
-    if id_column is not None and not (numeric[id_column] and top.every("npeaks")):
-        return True
-    placed = any(
-        headers.ANNOTATIONS[name].fullmatch(t) for name in ("mz", "x") for t in top.titles[:6]
-    )
-    if placed or top.every(NAME_HEADERS) or _wrapped(titles, options.measure):
-        return False
-    if any(map(headers.LABEL.fullmatch, top.titles)):
-        return True
-    # Features differ in level far more than samples do. If neither do, samples are columns.
-    block = shown[:, np.flatnonzero(numeric)[-GLANCE:]]
-    values = to_numbers(
-        pa.array(block.ravel(), pa.string()), "," if cells.separator == ";" else ".", lenient=True
-    )
+def _side(
+    cells: Cells, layout: Layout, top: Headers, side: Headers, ids: list[int], options: Options
+) -> str:
+    """Where the samples are."""
+    if layout is not PLAIN:
+        return layout.samples_in
+    labelled = any(map(headers.LABEL.fullmatch, top.titles))
+    if any(map(headers.LABEL.fullmatch, side.titles[1:6])) and not labelled:
+        return "columns"  # their classes are in a row
+    if ids:
+        return "rows"
+    placed = any(headers.ANNOTATIONS[n].fullmatch(t) for n in ("mz", "x") for t in top.titles[:6])
+    if placed or top.every(NAME_HEADERS) or _wrapped(np.array(top.titles), layout, options.measure):
+        return "columns"
+    if labelled or any(map(headers.EXTENSION.search, side.titles)):
+        return "rows"
+    # Features differ in level far more than samples do.
+    block = cells.top(GLANCE, GLANCE)[1:, 1:]
+    mark = "," if cells.separator == ";" else "."
+    values = to_numbers(pa.array(block.ravel(), pa.string()), mark, lenient=True)
     levels = pd.DataFrame(np.arcsinh(values).reshape(block.shape))
-    return bool(levels.mean(axis=0).std() > _CLEARLY * levels.mean(axis=1).std())
+    of_columns, of_rows = levels.mean(axis=0).std(), levels.mean(axis=1).std()
+    if of_rows > _CLEARLY * of_columns or any(map(headers.EXTENSION.search, top.titles)):
+        return "columns"
+    if of_columns > _CLEARLY * of_rows:
+        return "rows"
+    raise InputError(
+        f"{cells.name}: nothing shows which are the samples. If they are "
+        f"{listing(top.titles[1:], 3)}, set data.samples_in=columns. If they are "
+        f"{listing(side.titles[1:], 3)}, set data.samples_in=rows."
+    )
 
 
-def _wrapped(titles: np.ndarray, measure: str | None) -> list[str]:
-    """The ids inside the headers of the best measure."""
+def _wrapped(titles: np.ndarray, layout: Layout, measure: str | None) -> list[str]:
+    """The ids inside the headers of the best measure, by the layout's own ways first."""
     blocks = defaultdict(list)
     for title in titles:
         for text, name, rank in headers.unwrap(title):
-            if not measure or fold(measure) in (fold(name), headers.WRAPPERS[rank].measure.level):
-                blocks[rank].append(text)
-    distinct = (ids for _, ids in sorted(blocks.items()) if len(set(ids)) == len(ids) > 1)
-    ids = next(distinct, [])
-    # Beside "1 plexA" and "1 plexB", MaxQuant's "1" is their sum.
+            wrapper = headers.WRAPPERS[rank]
+            if not measure or fold(measure) in (fold(name), wrapper.measure.level):
+                blocks[wrapper.layout is not layout, rank].append(text)
+    ids = next((ids for _, ids in sorted(blocks.items()) if len(set(ids)) == len(ids) > 1), [])
+    # Beside the channel 1 of two mixtures, "1 a" and "1 b", the header "1" is their sum.
     sums = {found[1] for each in ids if (found := re.match(r"(\d\d?|[LMH])[ .]", each))}
-    return [i for i in ids if i not in sums and not _NO_RUN.fullmatch(i)] or ids
+    return [each for each in ids if each not in sums]
 
 
-def _column_ids(
-    cells: Cells, header: int, numeric: np.ndarray, shown: np.ndarray, options: Options
-) -> list[str]:
+def _column_ids(cells: Cells, header: int, shown: np.ndarray, layout: Layout) -> list[str]:
     titles = cells.row(header)
-    if ids := _wrapped(titles, options.measure):
-        return shortened(ids)
+    numeric = are_numbers(shown).sum(axis=0) >= np.maximum(are_words(shown).sum(axis=0), 1)
     if files := [title for title in titles if headers.EXTENSION.search(title)]:
-        return shortened(files)
+        return files
     heading, spans = measure_headings(cells)
-    layout = recognise(Headers(titles))
-    above = cells.top(header)[cells.filled[:header] > 2]
-    below = cells.text(range(cells.shape[0])[header + 1 :][:1])
-    if spans and heading < header:  # Progenesis
-        blocks = [span for span in dict.fromkeys(spans) if span]
-        starts = [spans.index(span) for span in blocks[:2]]
+    if spans and heading < header:  # a block of samples for each measure
+        starts = [spans.index(span) for span in dict.fromkeys(spans) if span]
         return list(titles[starts[0] : starts[1]])
-    if len(above):  # MS-DIAL and Metabolon describe each sample above its header
-        described = np.flatnonzero((above != "").any(axis=0))
-        labels = list(filter(None, above[:, described[0]]))
-        if not numeric[described[0]] or not any(map(is_number, labels)):
-            described = described[1:]  # it says what the rows hold, unless it has been removed
-        samples = [p for p in described if not headers.SUMMARY.fullmatch(above[-1, p])]
-        rows = [*above[:, samples], titles[samples]]
-        if any(map(headers.LABEL.fullmatch, labels)):
-            rows = rows[-1:]
-        worded = [row for row in rows if len(set(row)) == len(row) and not all(map(is_number, row))]
-        return list((worded or rows)[0 if worded else -1])
-    if len(below) and below[0, 0].startswith("#!{Type}"):  # Perseus
-        return [t for t, kind in zip(titles, below[0], strict=True) if kind[-1:] == "E"]
-    if (last := Headers(titles).first(layout.last_description)) is not None:
-        numeric = numeric & (np.arange(len(titles)) > last)
-    numeric = numeric & [_could_be_sample(title) for title in titles]
+    if len(above := cells.top(header)[cells.filled[:header] > 2]):
+        return _described_above(above, titles, numeric)
+    if len(shown) and shown[0, 0].startswith("#!{Type}"):  # Perseus says which are expressions
+        return [t for t, kind in zip(titles, shown[0], strict=True) if kind[-1:] == "E"]
+    numeric[: max(Headers(titles).every(layout.last_description), default=-1) + 1] = False
+    numeric &= [_could_be_sample(title) for title in titles]
     counts = matches(shown, r"\d{0,3}").all(axis=0) & matches(shown, r"[1-9]\d*").any(axis=0)
     large = matches(shown[:, numeric], r"\d{5}.*").any(axis=0)
     # Among intensities, a column of small whole numbers counts something.
     return list(titles[numeric & ~counts if large.sum() > numeric.sum() / 2 else numeric])
+
+
+def _described_above(above: np.ndarray, titles: np.ndarray, numeric: np.ndarray) -> list[str]:
+    """The samples are the columns that the rows `above` the header describe."""
+    described = np.flatnonzero((above != "").any(axis=0))
+    labels = list(filter(None, above[:, described[0]]))
+    if not numeric[described[0]] or not any(map(is_number, labels)):
+        described = described[1:]  # it says what the rows hold, unless it has been removed
+    samples = [p for p in described if not headers.SUMMARY.fullmatch(above[-1, p])]
+    rows = [*above[:, samples], titles[samples]]
+    if any(map(headers.LABEL.fullmatch, labels)):
+        rows = rows[-1:]
+    worded = [row for row in rows if len(set(row)) == len(row) and not all(map(is_number, row))]
+    return list((worded or rows)[0 if worded else -1])
 
 
 def _could_be_sample(title: str) -> bool:

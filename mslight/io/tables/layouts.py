@@ -1,6 +1,7 @@
 """Each maker's export, as data. To read another, add a `Layout`; the first that fits is taken."""
 
 from mslight.io.tables.layout import Flag, Layout, Measure
+from mslight.io.tables.targeted import TARGETED
 
 PROTEINS = (
     "Protein|Accession|Protein.Group|PG.ProteinGroups|PG.ProteinAccessions|Leading razor protein"
@@ -34,6 +35,14 @@ _MSSTATS_FEATURE = (
 )
 _PROLINE_ION = ("sequence+modifications+master_quant_peptide_ion_charge|master_charge|charge",)
 _HEAVY = Flag("heavy-labelled standards", "Isotope Label Type|LABEL", "h|heavy")
+_ALPHA_PROTEIN = ("pg|pg.name",)
+_ALPHA_ION = ("sequence|precursor.sequence+mods|precursor.mods+mod_sites|precursor.mod_sites"
+              "+charge|precursor.charge",)  # fmt: skip
+_ALPHA_HASH = "mod_seq_charge_hash|mod_seq_hash|precursor.mod_seq_charge_hash"
+_NOT_HUMAN = "[^h].*|h[^uo].*|hor.*"  # neither Human nor Homo sapiens; RE2 cannot say "not"
+_PD_CONFIDENCE = "|".join(
+    f"Protein FDR Confidence {search}" for search in ("Combined", "Sequest HT", "Mascot", "")
+)
 
 LAYOUTS = (
     Layout(
@@ -80,6 +89,7 @@ LAYOUTS = (
             **dict.fromkeys(("Q.Value", "Global.Q.Value", "Lib.Q.Value"), 0.01),
             **dict.fromkeys(("Global.PG.Q.Value", "Lib.PG.Q.Value"), 0.01),
             "PG.Q.Value": 0.05,
+            "Channel.Q.Value": 0.01,
         },
         zero_missing=True,
     ),
@@ -99,6 +109,7 @@ LAYOUTS = (
             Measure("iBAQ"),
         ),
         wraps=("{measure} {id}",),
+        not_samples=r".*__\d",  # a site's peptides, by how often they are modified
         zero_missing=True,
     ),
     Layout(
@@ -120,7 +131,10 @@ LAYOUTS = (
         samples=("R.FileName", "R.Label", "R.Raw File Name"),
         groups={"label": "R.Condition"},
         at_most={"EG.Qvalue": 0.01, "PG.Qvalue": 0.01, "PG.QValue (Run-Wise)": 0.05},
-        flags=(Flag("imputed values", "EG.IsImputed"),),
+        flags=(
+            Flag("imputed values", "EG.IsImputed"),
+            Flag("excluded from quantification", "F.ExcludedFromQuantification", effect="gap"),
+        ),
         zero_missing=True,
     ),
     Layout(
@@ -144,14 +158,14 @@ LAYOUTS = (
         "MSstats",
         marks=("Run", "ProteinName|Protein"),
         measures=(
-            Measure("LogIntensities", ("Protein",), "protein"),
+            Measure("LogIntensities", ("Protein",), "protein", logged=True),
             Measure("Intensity", _MSSTATS_FEATURE, "precursor"),
-            Measure("Abundance", ("FEATURE",), "precursor"),
-            Measure("Abundance", ("Protein",), "protein"),
+            Measure("Abundance", ("FEATURE",), "precursor", logged=True),
+            Measure("Abundance", ("Protein",), "protein", logged=True),
         ),
         samples=("originalRUN", "Run", "Reference", "Run+Channel", "BioReplicate"),
         groups={"label": "Condition|GROUP", "patient": "BioReplicate|SUBJECT", "batch": "Mixture"},
-        flags=(_HEAVY,),
+        standards=_HEAVY,
         zero_missing=True,
     ),
     Layout(
@@ -160,16 +174,23 @@ LAYOUTS = (
         names=("Assay",),
         qualifiers=("OlinkID",),
         measures=(
-            Measure("NPX", ("Assay",), "protein"),
-            Measure("Quantified value", ("Assay",), "protein"),
+            Measure("NPX", ("Assay",), "protein", logged=True),
+            Measure("Quantified value", ("Assay",), "protein", logged=False),
         ),
         quantity="NPX",
+        logged=True,
+        samples_in="rows",
+        not_samples=r".*lod\b.*|[lu]loq.*|lql.*|missing data.*|normalization|assay warning",
         samples=("SampleID",),
         groups={"batch": "PlateID", "role": "Sample Type", "patient": "Subject"},
         flags=(
             Flag("plate and QC columns", "OlinkID", "|-"),
             Flag("control assays", "Assay Type", r"\w+_ctrl"),
             Flag("control assays", "Assay", r".* ctrl( \d)?|\w+ control \d"),
+            # As clean_npx of Olink Analyze.
+            Flag("failed sample QC", "SampleQC|QC_Warning", ".*fail.*", "gap"),
+            Flag("assays with a QC warning", "AssayQC|Assay_Warning", ".*warn.*", "gap"),
+            Flag("sample QC warnings", "SampleQC|QC_Warning", ".*warn.*", "warn"),
         ),
         largest_of_repeats=False,
     ),
@@ -177,6 +198,7 @@ LAYOUTS = (
         "PEAKS",
         marks=("Peptide|Accession", "Sample Profile (Ratio)|-10LgP"),
         names=("Peptide+z", "Accession"),
+        not_samples=r"Group \d+|Avg\.?",
         zero_missing=True,
     ),
     Layout(
@@ -202,6 +224,10 @@ LAYOUTS = (
             "{measure}:? +{id}",
         ),
         worksheets=("Proteins",),
+        flags=(
+            Flag("proteins that are no master", "Master", ".*(candidate|rejected)|none|false"),
+            Flag("below high confidence", f"{_PD_CONFIDENCE}|Confidence", "medium|low"),
+        ),
         zero_missing=True,
     ),
     Layout(
@@ -246,8 +272,59 @@ LAYOUTS = (
         "Sage",
         marks=("peptide", "proteins", "spectral_angle"),
         names=("peptide+charge",),
+        at_most={"q_value": 0.05},  # at which Sage counts a peak as found
         zero_missing=True,
     ),
+    Layout(
+        "AlphaDIA",
+        marks=(_ALPHA_HASH,),
+        names=(*_ALPHA_ION, _ALPHA_HASH),
+        qualifiers=(_ALPHA_HASH,),
+        measures=(
+            Measure("(pg )?intensity", _ALPHA_PROTEIN, "protein"),
+            Measure("precursor intensity", _ALPHA_ION, "precursor"),
+        ),
+        samples=("run|raw.name",),
+        repeats=True,
+        zero_missing=True,
+    ),
+    Layout(
+        "AlphaDIA proteins",
+        marks=_ALPHA_PROTEIN,
+        corner=_ALPHA_PROTEIN[0],
+        names=_ALPHA_PROTEIN,
+        zero_missing=True,
+    ),
+    Layout(
+        "El-MAVEN",
+        marks=("metaGroupId|groupId", "medMz", "medRt"),
+        names=("compound+isotopeLabel",),
+        time_first="medRt",
+        flags=(Flag("peak groups marked as bad", "label", "b", "gap"),),
+        last_description="parent|ppmDiff",
+    ),
+    Layout(
+        "LipidSearch",
+        marks=("LipidIon|LipidMolec|LipidID", "Rej.|CalcMz|Calc Mass|BaseRt|ClassKey|FattyAcid"),
+        names=("LipidIon|LipidID|LipidMolec",),
+        qualifiers=("LipidGroup",),
+        measures=tuple(
+            map(Measure, ("Area", "MainArea", "OriginalArea", "MeanArea", "NormArea", "Height"))
+        ),
+        wraps=(r"{measure}\[{id}\]", r"{measure}\.{id}\."),
+        aliases=r"#\s*\[(?P<key>.+?)\]\s*:\s*(?P<file>.+)",
+        flags=(Flag("rejected lipids", "Rej.", effect="gap"),),
+        zero_missing=True,
+    ),
+    Layout(
+        "SCiLS Lab",
+        marks=("m/z", "Interval Width (+/- Da)|Interval Width (+/- ppm)|Interval Width"),
+        names=("Name",),
+        measures=(Measure("Peak area"), Measure("(Peak|Maximum|Average|Mean) (intensity|maximum)")),
+        wraps=("{measure} - {id} - .+", "{measure} - {id}"),  # then its normalisation
+    ),
+    Layout("XCMS", marks=("npeaks", "mzmed|mz"), last_description="npeaks"),
+    Layout("OpenMS", quantity="intensity", zero_missing=True),
     Layout(
         "TMT-Integrator",
         marks=("Index", "ReferenceIntensity"),
@@ -286,7 +363,12 @@ LAYOUTS = (
     ),
     Layout(
         "Biocrates",
-        marks=("Sample Identification", "Plate Bar Code|Sample Bar Code"),
+        marks=(
+            "Plate Bar Code|Sample Bar Code",
+            "Sample Identification|Measurement Time|Injection Number|Well Position|Material",
+        ),
+        samples=("Sample Identification", "Sample Description", "Sample Bar Code"),
+        samples_in="rows",
         quantity="concentration",
         last_description="Measurement Time|Injection Number|Run Number|Org. Info|OP",
     ),
@@ -309,7 +391,15 @@ LAYOUTS = (
     Layout(
         "SomaScan",
         names=("SeqId",),
-        flags=(Flag("control reagents", "Type", "hybridization.*|non-.*|spuriomer|deprecated"),),
+        samples_in="rows",
+        # As preProcessAdat of SomaDataIO.
+        flags=(
+            Flag("control reagents", "Type", "hybridization.*|non-.*|spuriomer|deprecated"),
+            Flag("control reagents", "TargetFullName", "internal use only.*"),
+            Flag("reagents for other organisms", "Organism", _NOT_HUMAN),
+            Flag("failed normalisation", "RowCheck", "flag|fail", "gap"),
+            Flag("reagents that failed QC", "ColCheck", "flag|fail", "warn"),
+        ),
     ),
     Layout("mwTab", names=("Metabolite",)),
     Layout(
@@ -317,26 +407,36 @@ LAYOUTS = (
         measures=(
             Measure("Protein Abundance", ("Protein Name|Protein",), "protein"),
             Measure("Normalized Area", (_SKY_PEPTIDE,), "peptide"),
+            Measure(
+                "Ratio (To Standard|Light To Heavy)",
+                (_SKY_PEPTIDE,),
+                "peptide",
+                logged=False,
+                optional=True,
+            ),
             *(
                 Measure(header, (_SKY_PRECURSOR,), "precursor", ("Precursor Mz",))
                 for header in (
                     "light Total Area",
                     "Total Area",
-                    "Total Area (Fragment|MS1|Normalized)",
+                    "(light )?Total Area (Fragment|MS1|Normalized)",
                 )
             ),
             *(
                 Measure(header, (_SKY_TRANSITION,), "transition", ("Precursor Mz", "Product Mz"))
                 for header in ("light Area", "Area")
             ),
-            Measure("Ratio To Standard", (_SKY_PEPTIDE,), "peptide"),
+            Measure("heavy Total Area( Fragment| MS1)?", (_SKY_PRECURSOR,), "", ("Precursor Mz",)),
+            Measure("heavy Area", (_SKY_TRANSITION,), "", ("Precursor Mz", "Product Mz")),
         ),
         wraps=("{id} {measure}",),
         samples=("Replicate Name|Replicate", "File Name"),
         groups={"label": "Condition", "patient": "BioReplicate", "role": "Sample Type"},
-        flags=(_HEAVY, Flag("retention time standards", "Standard Type", "irt")),
+        flags=(Flag("retention time standards", "Standard Type", "irt"),),
+        standards=_HEAVY,
         zero_missing=True,
     ),
+    *TARGETED,
 )
 PLAIN = Layout("plain")
 BY_NAME = {layout.name: layout for layout in LAYOUTS}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from mslight.io.locate import SEARCHED
 from mslight.io.numbers import are_numbers, are_words
 from mslight.io.tables.layout import Headers, Measure
 from mslight.io.tables.layouts import PLAIN
-from mslight.io.tables.lines import GLANCE, NAME_HEADERS, Lines, first_full_row, recognise
+from mslight.io.tables.lines import NAME_HEADERS, Lines, first_full_row, recognise
 from mslight.io.tables.names import Naming, joined
 
 # A column of numbers under such a header is an axis or an id. Under another it may be a sample.
@@ -22,8 +23,6 @@ _NUMERIC_NAME = re.compile(
 )
 _LISTED_NAMES = f"Label|{headers.FEATURE_NAMES}|Compound|Name|Description"
 _ION = "Modified Sequence|Modified Peptide|ProForma|Peptide|Sequence+Charge|z"
-# How the release, whose models have format 1, told a column of m/z or time.
-_SINCE_FORMAT_1 = ("mass_to_charge", "seconds", "pepmass")
 
 
 def name_lines(lines: Lines, measure: Measure | None, asked: str | int | None) -> Naming:
@@ -134,6 +133,8 @@ def position_names(lines: Lines, places: dict[str, int] | None = None) -> np.nda
 
 def qualifiers(lines: Lines) -> Iterator[np.ndarray]:
     """What can tell apart lines of one name, best first."""
+    if (time := lines.titles.first(lines.layout.time_first)) is not None:
+        yield position_names(lines, {"t": time})  # type: ignore[misc]
     for name, place in _position(lines).items():
         known = are_numbers(lines[place])
         yield np.where(known, position_names(lines, {name: place}), "")  # type: ignore[arg-type]
@@ -143,39 +144,25 @@ def qualifiers(lines: Lines) -> Iterator[np.ndarray]:
 
 
 def other_namings(lines: Lines) -> Iterator[Naming]:
-    """The names that another export of this table may have gone by."""
-    if not lines.at.in_rows:
-        columns = (_under(lines, [place]) for place in lines.titles.every(NAME_HEADERS))
-        yield from (each for each in columns if each.complete and not _count_rows(each.names))
-        yield from _ions(lines)
-
-
-def as_in_format_1(lines: Lines) -> Naming:
-    """A known id column, else the first column, else the position: whatever those hold."""
+    """All else that a list of features may go by, such as the names in another export."""
     if lines.at.in_rows:
-        return Naming(lines[first_full_row(lines.at)], "the header")
-    titles = [title.lower() for title in lines.titles.titles]
-    placed = {n: p for n, p in _position(lines).items() if not titles[p].endswith(_SINCE_FORMAT_1)}
-    places = [titles.index(name) for name in headers.FEATURE_IDS if name in titles]
-    leading = [p for p in range(min(*lines.at.positions, SEARCHED)) if lines[p][:GLANCE].any()]
-    for place in (place for place in leading if place not in placed.values()):
-        if place == leading[0] or not are_numbers(lines[place][:1]).any():
-            places.append(place)
-            break
-    # An m/z or a place on the gel lets the model check what a number stands for.
-    checked = "mz" in placed or "x" in placed
-    choices = [
-        Naming(
-            lines[p],
-            lines.titles.titles[p] or "the first column",
-            not checked and _count_rows(lines[p]),
-        )
-        for p in places
-    ]
-    if (names := position_names(lines, placed)) is not None:
-        choices.append(Naming(names, "their position"))
-    choices = choices or [_by_order(lines)]
-    return next((naming for naming in choices if naming.complete), choices[0])
+        yield Naming(lines[first_full_row(lines.at)], "the header")
+        return
+    position = _position(lines)
+    leading = range(min(*lines.at.positions, SEARCHED))
+    places = [*lines.titles.every(NAME_HEADERS), *leading]
+    lines.fetch(places)
+    # An m/z or a place on the gel lets a model check what a row number stands for.
+    checked = "mz" in position or "x" in position
+    for place in dict.fromkeys(places):
+        naming = _under(lines, [place])
+        if naming.complete or (place == 0 and are_words(naming.names).any()):
+            yield replace(naming, positional=not checked and _count_rows(naming.names))
+    yield from _ions(lines)
+    for part in (position, *({name: place} for name, place in position.items())):
+        if (names := position_names(lines, part)) is not None:
+            yield Naming(names, "their position")
+    yield _by_order(lines)
 
 
 def from_worksheet(lines: Lines, naming: Naming, worksheets: Sequence[Cells]) -> Naming | None:

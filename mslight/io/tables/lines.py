@@ -109,7 +109,7 @@ class Lines:
 def recognise(titles: Headers) -> Layout:
     """The first layout of wide tables whose marks are all among the headers."""
     wide = (layout for layout in LAYOUTS if layout.names or layout.last_description)
-    return next((each for each in wide if each.marks and titles.has(each.marks)), PLAIN)
+    return next((each for each in wide if each.marks and each.fits(titles)), PLAIN)
 
 
 def marked_row(cells: Cells, rows: int = SEARCHED) -> tuple[int, Layout] | None:
@@ -150,7 +150,12 @@ def _columns(at: Location) -> Lines:
         header, layout = marked
     columns = np.setdiff1d(np.flatnonzero(cells.row(header) != ""), [at.line])
     _check_widths(cells, header, at.positions, columns.max(initial=0))
-    return Lines(at, header, columns, described, layout)
+    lines = Lines(at, header, columns, described, layout)
+    if layout.flags:  # Olink flags its assays in a row below the samples
+        side = Headers(cells.text(None, [at.line])[:, 0])
+        below = [r for flag in layout.flags for r in side.every(flag.header) if r not in above]
+        lines.join({side.titles[row]: cells.text([row], columns)[0] for row in below})
+    return lines
 
 
 def _rows(at: Location) -> Lines:

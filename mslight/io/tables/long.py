@@ -12,17 +12,26 @@ from mslight.errors import InputError, listing
 from mslight.io.cells import as_text, check_cells
 from mslight.io.files import unescape
 from mslight.io.locate import Ids, absent
-from mslight.io.numbers import SET_DECIMAL, UnreadableNumber, matches, settle_mark, to_numbers
+from mslight.io.numbers import (
+    SET_DECIMAL,
+    UnreadableNumber,
+    count_errors,
+    matches,
+    settle_mark,
+    to_numbers,
+)
 from mslight.io.tables import names
-from mslight.io.tables.layouts import FLAGS, PLAIN
+from mslight.io.tables.layout import OTHER
+from mslight.io.tables.layouts import PLAIN
 from mslight.io.tables.names import Naming
 from mslight.io.tables.reading import Account, Options, Table
-from mslight.io.tables.reports import Quantity, Report, choose_quantity
+from mslight.io.tables.reports import Quantity, Report, choose_quantities
 from mslight.io.tables.stream import Batch
 
 _JOINT = "\x1f"
 _SAME = 1e-5  # relative; a value that is repeated may be rounded differently
 _MOST_KEYS = 5_000_000  # features, or runs
+_FILLED = 0.9  # share of the features that an optional measure must have
 _MARK_ROWS = 5000  # rows that settle the decimal mark
 
 
@@ -89,10 +98,10 @@ class _Pivot:
         self.qualifiers = quantity.qualifiers
         summed = [] if quantity.summed_by is None else [quantity.summed_by]
         self.features = Keys([*quantity.names, *self.qualifiers, *summed], report.name)
-        flags = [(titles.first(flag.header), flag) for flag in (*layout.flags, *FLAGS)]
+        flags = [(titles.first(flag.header), flag) for flag in options.flags(layout)]
         self.flags = [(place, flag) for place, flag in flags if place is not None]
-        limits = {titles.first(header): most for header, most in layout.at_most.items()}
-        self.at_most = {place: most for place, most in limits.items() if place is not None}
+        self.at_most = options.limits(layout, titles)
+        self.failing: set[int] = set()  # the runs with values that failed a check
         self.strict = not layout.largest_of_repeats or options.feature_names is not None
         self.zero_missing = (
             layout.zero_missing if options.zero_missing is None else options.zero_missing
@@ -109,7 +118,7 @@ class _Pivot:
             runs = np.zeros(len(rows), np.int64)
             runs[rows] = self.runs.number(batch, rows)
             self._place_new_runs()
-            rows = self._passing(batch, rows)
+            rows = self._passing(batch, rows, runs)
             features = self.features.number(batch, rows)
             slots = np.array(self.slots, np.int64)[runs[rows]]
             rows[rows] = asked = slots >= 0
@@ -129,13 +138,14 @@ class _Pivot:
                 self.slots.append(used if asked else -1)
                 used += asked
 
-    def _passing(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
+    def _passing(self, batch: Batch, rows: np.ndarray, runs: np.ndarray) -> np.ndarray:
         for place, flag in self.flags:
             cells = batch.encoded(place)
             found = rows & matches(cells.dictionary, flag.pattern)[cells.indices.to_numpy()]
-            if found.any():
+            self.counts[flag.what] += found.sum()
+            if found.any() and flag.effect != "warn":
                 self.flagged[flag.what].number(batch, found)
-                self.counts[flag.what] += found.sum()
+                self.failing.update(np.unique(runs[found]).tolist() if flag.effect == "gap" else ())
                 rows = rows & ~found
         self._settle_mark(batch)
         failing = np.zeros(len(rows), bool)
@@ -163,8 +173,10 @@ class _Pivot:
         return to_numbers(as_text(column), self.mark or ".", limits=True, lenient=lenient)
 
     def _numbers(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
+        cells = batch[self.quantity.column].filter(rows)
+        self.counts["errors"] += count_errors(cells) if pa.types.is_string(cells.type) else 0
         try:
-            values = self._floats(batch[self.quantity.column].filter(rows))
+            values = self._floats(cells)
         except UnreadableNumber as error:
             row = np.flatnonzero(rows)[error.index]
             keys = (*self.ways[0], *self.quantity.names)
@@ -187,10 +199,11 @@ class _Pivot:
         if len(differing) and self.strict:
             run = self.run_names(self.ways[0])[self.slots.index(slots[differing[0]])]
             feature = self.feature_names()[features[differing[0]]]
+            more = "Or name features by more columns: data.long=[SAMPLE,FEATURE+CHARGE,VALUE]."
             raise InputError(
                 f"{self.report.name}: sample {run!r} has two different values for {feature!r}. "
-                "Give each measurement of a sample its own id, or name the features by more "
-                "columns, as in data.long=[SAMPLE,FEATURE+CHARGE,VALUE]."
+                "Give each measurement and each feature its own name. "
+                + ("" if self.report.layout.blocks else more)
             )
 
     def _grow(self, features: int, runs: int) -> None:
@@ -234,10 +247,16 @@ class _Pivot:
 
 
 def read_long(report: Report, samples: Sequence[str], options: Options, account: Account) -> Table:
-    quantity = choose_quantity(report, options)
-    pivot = _Pivot(report, quantity, samples, options)
-    pivot.read()
-    values = pivot.values[: len(pivot.features), pivot.sample_slots(samples)]
+    for quantity in choose_quantities(report, options):
+        pivot = _Pivot(report, quantity, samples, options)
+        pivot.read()
+        slots = pivot.sample_slots(samples)
+        values = pivot.values[: len(pivot.features), slots]
+        if not quantity.measure.optional or (values > 0).any(axis=1).sum() >= _FILLED * len(values):
+            break
+    failing = {pivot.slots[run] for run in pivot.failing}
+    account.flagged = {s for s, slot in zip(samples, slots, strict=True) if slot in failing}
+    account.logged = quantity.measure.logged
     values, naming = _name(pivot, values, account)
     usable = naming.names != ""
     _describe(pivot, options, set(pivot.feature_names()), account)
@@ -260,7 +279,9 @@ def read_long(report: Report, samples: Sequence[str], options: Options, account:
             f"{report.name}: several features are named {listing(twice)}. Rename them."
         )
     table = account.table(values[lines].T, samples, annotations)
-    table.measure, table.all_names = account.measure, names.all_names([naming])
+    table.all_names = names.all_names([naming])
+    if quantity.summed_by is None:
+        table.stems = list(pivot.features.cells()[quantity.names[0]][lines])
     return table
 
 
@@ -293,12 +314,16 @@ def _describe(pivot: _Pivot, options: Options, kept: set[str], account: Account)
         account.remarks.append("0 is missing" if pivot.zero_missing else "0 is kept as a value")
     if counts["repeats"]:
         account.remarks.append(f"of {counts['repeats']:,} values given twice, the larger is kept")
+    account.count("error cells, read as gaps", counts["errors"])
     for what, keys in pivot.flagged.items():
         found = list(dict.fromkeys(names.joined(list(keys.cells().values()))))
+        account.count(f"rows with {what}, kept", 0 if found else counts[what])
         account.leave_out(what, [name for name in found if name not in kept])
         if kept.intersection(found):
             account.remarks.append(f"rows left out as {what}: {counts[what]:,}")
-    others = [titles[p] for p, _ in report.measures() if p != pivot.quantity.column]
+    others = [
+        titles[p] for p, m in report.measures() if p != pivot.quantity.column and m.level != OTHER
+    ]
     if others and not options.measure:
         account.notes.append(
             f"The report's {account.measure!r} is used; data.measure can choose "

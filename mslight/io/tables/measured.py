@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.numbers import are_numbers, matches
-from mslight.io.tables.layout import Headers
-from mslight.io.tables.layouts import CONTAMINANT_ID, DECOY_ID, FLAGS
+from mslight.io.tables.layout import Flag, Headers
+from mslight.io.tables.layouts import CONTAMINANT_ID, DECOY_ID
 from mslight.io.tables.lines import GLANCE, Lines
+from mslight.io.tables.reading import Options
 
+PERSEUS_ROWS = "Perseus annotation rows"
 _NOT_MEASURED = "|".join(
     pattern.pattern
     for pattern in (headers.BOOKKEEPING, headers.CLINICAL, headers.LABEL, headers.SUMMARY)
@@ -20,15 +23,38 @@ _NOT_MEASURED = "|".join(
 _SMALL_WHOLE = r"|\d{1,3}(\.0)?|na"  # a grade, a stage or an age
 
 
-def flagged(lines: Lines, names: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    """The lines that the file marks as no feature, by what they are."""
+def flagged(lines: Lines, names: np.ndarray, options: Options) -> Iterator[tuple[Flag, np.ndarray]]:
+    """Each flag that the file has, with the lines that it marks."""
     if not lines.at.in_rows:
-        yield "Perseus annotation rows", matches(lines[0], r"#!\{.*")
-    for flag in (*lines.layout.flags, *FLAGS):
+        yield Flag(PERSEUS_ROWS, ""), matches(lines[0], r"#!\{.*")
+    for flag in options.flags(lines.layout):
         if (place := lines.titles.first(flag.header)) is not None:
-            yield flag.what, matches(lines[place], flag.pattern)
-    yield "decoys", matches(names, DECOY_ID)
-    yield "contaminants", matches(names, CONTAMINANT_ID)
+            yield flag, matches(lines[place], flag.pattern)
+    for place, most in options.limits(lines.layout, lines.titles).items():
+        cells = pd.Series(lines[place]).str.replace(",", ".")
+        what = f"{lines.titles.titles[place]} over {most:g}"
+        yield (
+            Flag(what, "", effect="gap"),
+            (pd.to_numeric(cells, errors="coerce") > most).to_numpy(),
+        )
+    yield Flag("decoys", ""), matches(names, DECOY_ID)
+    yield Flag("contaminants", ""), matches(names, CONTAMINANT_ID)
+
+
+def flagged_samples(
+    lines: Lines, names: np.ndarray, chosen: np.ndarray, options: Options
+) -> Iterator[tuple[Flag, np.ndarray]]:
+    """Where samples are rows, each flag among the columns, with the cells (sample, chosen line)
+    that it marks. Olink has such a column for each panel."""
+    if not (lines.at.in_rows and lines.layout.flags):
+        return
+    titles, panel = Headers(names), lines.titles.first("Panel")
+    panels = np.zeros(len(lines)) if panel is None else lines[panel]
+    for flag in (flag for flag in options.flags(lines.layout) if flag.effect != "drop"):
+        for line in titles.every(flag.header):
+            marked = matches(lines.cells(np.array([line]))[0], flag.pattern)
+            own = panels[chosen] == panels[line]
+            yield flag, np.outer(marked, own | ~np.isin(panels[line], panels[chosen]))
 
 
 def describing(lines: Lines, names: np.ndarray) -> np.ndarray:

@@ -1,14 +1,17 @@
 """What a reader is asked, and what it answers."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mslight.errors import InputError, listing
+from mslight.io.tables.layout import Flag, Headers, Layout
+from mslight.io.tables.layouts import FLAGS
 
+LARGEST_LOG = 64  # no log2 of an intensity is larger
 _SHOWN, _LONGEST = 12, 30  # names in the summary, and their characters
 _MARKS = {None: None, "point": ".", "comma": ","}
 
@@ -30,8 +33,10 @@ class Options:
     zero_missing: bool | None = None
     trust_order: bool = False
     is_sheet: bool = False
-    format_1_measure: str | None = None
+    ignore_flags: Collection[str] | None = None
+    trained_on: str | None = None
     ceilings: Mapping[str, float] | None = None
+    heavy: bool = False  # read a targeted assay's standards, in place of its analytes
 
     def __post_init__(self) -> None:
         if self.decimal not in _MARKS or self.samples_in not in (None, "rows", "columns"):
@@ -45,6 +50,21 @@ class Options:
     def mark(self) -> str | None:
         return _MARKS[self.decimal]
 
+    def obeys(self, header: str) -> bool:
+        """Whether the flag in a column, which may have several spellings, counts."""
+        return not Headers(self.ignore_flags or ()).every(header)
+
+    def flags(self, layout: Layout) -> list[Flag]:
+        standards = [layout.standards] if layout.standards and not self.heavy else []
+        if layout.standards and self.heavy:
+            standards = [replace(layout.standards, what="analytes", pattern="l|light|")]
+        return [flag for flag in (*standards, *layout.flags, *FLAGS) if self.obeys(flag.header)]
+
+    def limits(self, layout: Layout, titles: Headers) -> dict[int, float]:
+        """The highest q-value that passes, by column."""
+        found = {titles.first(h): most for h, most in layout.at_most.items() if self.obeys(h)}
+        return {place: most for place, most in found.items() if place is not None}
+
 
 @dataclass
 class Table:
@@ -56,6 +76,9 @@ class Table:
     positional: Sequence[str] = ()  # the features that only their place in the file names
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names, by what they are
     ceilings: np.ndarray | None = None  # by feature, what `> ULOQ` is read as
+    logged: bool | None = None  # whether the values are logs, if the layout says
+    failed: Sequence[str] = ()  # the samples that the maker's checks leave without a value
+    stems: Sequence[str] = ()  # by feature, the first part of its name, such as its peptide
 
 
 @dataclass
@@ -70,6 +93,12 @@ class Account:
     remarks: list[str] = field(default_factory=list)  # clauses of the first note
     left_out: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    logged: bool | None = None
+    flagged: set[str] = field(default_factory=set)  # samples with values that failed a check
+
+    def count(self, what: str, number: int) -> None:
+        if number:
+            self.remarks.append(f"{what}: {number:,}")
 
     def leave_out(self, what: str, names: Collection[str]) -> None:
         if len(names):
@@ -92,7 +121,7 @@ class Account:
             rule = "a round number above its feature's highest value, fixed once for the cohort"
         else:
             ceilings = np.array([self.ceilings.get(name, np.nan) for name in annotations.index])
-            rule = "in training: high, or as a gap by a model from before mslight 0.3"
+            rule = "in training: as the model's number for its feature, or else as a gap"
         above = np.nonzero(np.isinf(values))
         values[above] = ceilings[above[1]]
         if count := len(above[0]):
@@ -101,8 +130,16 @@ class Account:
         frame = pd.DataFrame(
             values, pd.Index(samples, name="sample"), annotations.index, copy=False
         )
+        failed = [s for s in samples if s in self.flagged and frame.loc[s].isna().all()]
+        self.leave_out("samples that failed the maker's checks", failed)
+        logged = self.logged
+        if logged and np.nanmax(ceilings, initial=0) > LARGEST_LOG:
+            logged = None  # someone has undone the maker's logs
+        if logged:
+            self.remarks.append("the values are logs")
         notes = [self._summary(values.shape, missing / values.size), *self.notes]
-        return Table(frame, annotations, notes, left_out=self.left_out, ceilings=ceilings)
+        table = Table(frame, annotations, notes, self.measure, left_out=self.left_out)
+        return replace(table, ceilings=ceilings, logged=logged, failed=failed)
 
     def _summary(self, shape: tuple[int, ...], missing: float) -> str:
         left = [

@@ -10,10 +10,11 @@ from mslight.errors import InputError, listing
 from mslight.io.cells import Cells
 from mslight.io.source import Source
 from mslight.io.tables import stream
-from mslight.io.tables.layout import Headers, Layout, Measure, fold
+from mslight.io.tables.layout import OTHER, Headers, Layout, Measure, fold
 from mslight.io.tables.layouts import LAYOUTS, PLAIN, PROTEINS
 from mslight.io.tables.reading import Options
 
+LONG_KEY = "data.long=[SAMPLE,FEATURE,VALUE]"
 _HEADER_WITHIN = 50  # rows
 _MOST_COLUMNS = 2000  # a wider table has a column for each sample or feature
 
@@ -49,6 +50,7 @@ class Quantity:
     column: int
     names: list[int]
     qualifiers: list[int]
+    measure: Measure
     summed_by: int | None = None  # the column of proteins, if the values are to be added up
 
 
@@ -57,8 +59,8 @@ def find_report(source: Source, sheets: Sequence[Cells], options: Options) -> Re
     headers: list[list[str]] = []
     for report in _candidates(source, sheets):
         headers.append(report.titles.titles)
-        known = (replace(report, layout=layout) for layout in LAYOUTS if layout.samples)
-        fitting = (r for r in known if r.titles.has(r.layout.marks) and r.sample_columns())
+        known = (replace(report, layout=layout) for layout in LAYOUTS if not layout.blocks)
+        fitting = (r for r in known if r.layout.fits(r.titles) and r.sample_columns())
         found = next((each for each in fitting if each.measures()), None)
         if options.long is None and found:
             return found
@@ -89,31 +91,63 @@ def _as_named(report: Report, sample: str, feature: str, value: str) -> Report:
         return name if report.titles.first(name) is None else fold(name) or name
 
     title = report.titles.titles[report.titles.parts([literal(value)])[0]]
-    measure = Measure(re.escape(title).replace("\\ ", " "), (literal(feature),))
+    known = {report.titles.titles[place]: each.logged for place, each in report.measures()}
+    measure = replace(Measure.literal(title, literal(feature)), logged=known.get(title))
     layout = replace(
         report.layout, samples=(literal(sample),), measures=(measure,), largest_of_repeats=False
     )
     return replace(report, layout=layout)
 
 
-def choose_quantity(report: Report, options: Options) -> Quantity:
-    """The layout's best measure, or the one that the user names by its header or its level."""
+def choose_quantities(report: Report, options: Options) -> list[Quantity]:
+    """What the user names by its header or its level, or a model was trained on; else all of the
+    layout's measures. The best is first."""
     measures, titles = report.measures(), report.titles
     wanted = fold(str(options.measure or ""))
-    chosen = [(p, m) for p, m in measures if wanted in ("", m.level, fold(titles.titles[p]))]
+    if wanted:
+        chosen = [(p, m) for p, m in measures if wanted in (m.level, fold(titles.titles[p]))]
+    else:
+        chosen = [(p, m) for p, m in measures if m.level != OTHER]
+        _check_measure_known(report, options, chosen)
     proteins = titles.first(PROTEINS)
     summed = not chosen and wanted == "protein" and proteins is not None
     if not chosen and not summed:
         choices = [
-            *(m.level for _, m in measures if m.level),
+            *(m.level for _, m in measures if m.level not in ("", OTHER)),
             *(titles.titles[p] for p, _ in measures),
         ]
+        other = "" if report.layout.blocks else f", or name any columns with {LONG_KEY}"
         raise InputError(
             f"{report.name} has no data.measure={options.measure}. Choose from "
-            f"{listing(dict.fromkeys(choices), 20)}, or name any columns with "
-            "data.long=[SAMPLE,FEATURE,VALUE]."
+            f"{listing(dict.fromkeys(choices), 20)}{other}."
         )
-    column, measure = (chosen or measures)[0]
+    if summed:
+        chosen = [(p, m) for p, m in measures if not m.optional] or measures
+    trained = [
+        (p, m) for p, m in chosen if fold(titles.titles[p]) == fold(options.trained_on or "")
+    ]
+    summed_by = proteins if summed else None
+    return [_quantity(report, options, *each, summed_by) for each in trained[:1] or chosen]
+
+
+def _check_measure_known(report: Report, options: Options, known: list) -> None:
+    titles = [report.titles.titles[place] for place, _ in report.measures()]
+    unrecorded = options.trained_on == "" and report.layout.blocks and len(titles) > 1
+    if unrecorded or not known:
+        why = (
+            "The model does not record which it was trained on; if that was an export like this, "
+            "it learnt the first column under each sample, and should be trained again. "
+        )
+        raise InputError(
+            f"{report.name} has the measures {listing(titles, 20)}. {why if unrecorded else ''}"
+            "Choose one with data.measure=NAME."
+        )
+
+
+def _quantity(
+    report: Report, options: Options, column: int, measure: Measure, summed_by: int | None
+) -> Quantity:
+    titles = report.titles
     names = titles.parts(
         measure.names if options.feature_names is None else [str(options.feature_names)]
     )
@@ -123,7 +157,7 @@ def choose_quantity(report: Report, options: Options) -> Quantity:
             f"Choose from {listing(titles.titles, 20)}."
         )
     qualifiers = titles.every("|".join((*report.layout.qualifiers, *measure.qualifiers)))
-    return Quantity(column, names, qualifiers, proteins if summed else None)
+    return Quantity(column, names, qualifiers, measure, summed_by)
 
 
 def _candidates(source: Source, sheets: Sequence[Cells]) -> Iterator[Report]:

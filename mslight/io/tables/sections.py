@@ -1,4 +1,4 @@
-"""mzTab, mwTab and SomaScan's ADAT, whose table is one section of the file.
+"""mzTab, mwTab, SomaScan's ADAT and OpenMS's text, whose table is one section of the file.
 
 Only the lines that are needed are kept, as text: an id 007 stays 007, and spectrum matches, which
 are most of an mzTab file, are passed over.
@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, takewhile
 from urllib.parse import unquote
 
 import pandas as pd
@@ -23,6 +23,7 @@ from mslight.io.tables.layouts import BY_NAME
 _MZTAB = re.compile(r'^[ "]*MTD[ "]*([\t;,])[ "]*mzTab-version', re.MULTILINE | re.IGNORECASE)
 _MWTAB = re.compile(r"^SUBJECT_SAMPLE_FACTORS *([\t;,])", re.MULTILINE)
 _ADAT = re.compile(r"^\^COL_DATA\s+!Name(\t)", re.MULTILINE)
+_OPENMS = re.compile(r'^"?#CONSENSUS"?([\t;,])"?rt_cf', re.MULTILINE)
 _MZTAB_TABLES = {"PRH": "protein", "PEH": "peptide", "SMH": "molecule", "SFH": "feature"}
 _MZTAB_ROWS = {"PRT": "PRH", "PEP": "PEH", "SML": "SMH", "SMF": "SFH"}
 _ABUNDANCE = re.compile(r"(?:[a-z]+_)?abundance_((assay|study_variable)\[\d+\])")
@@ -38,12 +39,11 @@ class Sections:
     tables: list[Cells]  # as worksheets
     samples: pd.DataFrame  # `sample`, and what the file says of each
     quantity: str = ""
-    samples_in: str = "columns"
 
 
 def read_sections(source: Source) -> Sections | None:
     """None for a file of another format."""
-    for sign, read in ((_MZTAB, _mztab), (_MWTAB, _mwtab), (_ADAT, _adat)):
+    for sign, read in ((_MZTAB, _mztab), (_MWTAB, _mwtab), (_ADAT, _adat), (_OPENMS, _openms)):
         if found := sign.search(source.head):
             return read(replace(source, separator=found[1]))
     return None
@@ -221,29 +221,63 @@ def _mwtab_sample(row: list[str]) -> dict[str, str]:
 
 def _adat(source: Source) -> Sections:
     rows = (row for _, row in _rows(source))
-    next((row for row in rows if row[0] == "^TABLE_BEGIN"), None)
+    about = {
+        row[0].lstrip("!"): row[1:2] for row in takewhile(lambda r: r[0] != "^TABLE_BEGIN", rows)
+    }
+    organism = "".join(about.get("StudyOrganism", "")).strip()
+    kept = ["SeqId", "Type", "TargetFullName", "ColCheck"]
+    if re.fullmatch("|human|homo sapiens|n/?a", organism, re.IGNORECASE):
+        kept.append("Organism")  # which then leaves out the reagents for others
     described: list[list[str]] = []
-    cells = to_cells(_adat_table(source, rows, described), str(source.path), source.separator)
+    cells = to_cells(_adat_table(source, rows, kept, described), str(source.path), source.separator)
     if len(described) < 2:
         raise InputError(f"{source.path} is an ADAT file with no samples. Download it again.")
     frame = pd.DataFrame(described[1:], columns=described[0], dtype=object)
     # Calibrators and buffers share their ids.
     frame = frame.rename(columns={"SampleId": "sample"}).drop_duplicates("sample", keep=False)
-    return Sections(BY_NAME["SomaScan"], [cells], frame.fillna(""), "RFU", "rows")
+    return Sections(BY_NAME["SomaScan"], [cells], frame.fillna(""), "RFU")
 
 
 def _adat_table(
-    source: Source, rows: Iterator[list[str]], described: list[list[str]]
+    source: Source, rows: Iterator[list[str]], kept: list[str], described: list[list[str]]
 ) -> Iterator[list[str]]:
-    """The assays' rows, then each sample's id and values. Its other cells go to `described`."""
+    """The assays' `kept` rows, then each sample's id, check and values.
+
+    A sample's other cells go to `described`.
+    """
     corner = 0  # the column that says what each of the assays' rows holds
     for row in rows:
         corner = corner or next(place for place, cell in enumerate(row) if cell)
         if not described and not any(row[:corner]):
-            yield from [row[corner:]] if row[corner] in ("SeqId", "Type") else []
+            if row[corner] in kept:
+                yield [
+                    row[corner],
+                    "RowCheck" if row[corner] == "SeqId" else "",
+                    *row[corner + 1 :],
+                ]
             continue
         described.append((row + [""] * corner)[:corner])
         if "SampleId" not in described[0]:
             raise InputError(f"{source.path} has no column SampleId. Export it again.")
         if len(described) > 1:
-            yield [described[-1][described[0].index("SampleId")], *row[corner + 1 :]]
+            said = dict(zip(described[0], described[-1], strict=True))
+            yield [said["SampleId"], said.get("RowCheck") or "PASS", *row[corner + 1 :]]
+
+
+def _openms(source: Source) -> Sections:
+    """TextExporter's consensus features. The MAP rows give each numbered column its file."""
+    kinds: dict[str, list[list[str]]] = defaultdict(list)
+    for _, row in _rows(source, skipped=("PEPTIDE", "UNASSIGNED", "PROTEIN")):
+        kinds[row[0]].append(row)
+    titles = kinds["#CONSENSUS"][0]
+    maps = [row + [""] for row in kinds["MAP"] if len(row) > 2 and f"intensity_{row[1]}" in titles]
+    if not maps:
+        raise InputError(f"{source.path} names no runs in MAP rows. Export its consensusXML again.")
+    ids = [headers.stem(row[2]) for row in maps]
+    if len(set(ids)) < len(ids):  # the channels of one run
+        ids = [f"{name}_{row[3] or row[1]}" for name, row in zip(ids, maps, strict=True)]
+    places = [titles.index(t) for t in ("mz_cf", "rt_cf", *(f"intensity_{m[1]}" for m in maps))]
+    rows = ([row[p] for p in places if p < len(row)] for row in kinds["CONSENSUS"])
+    cells = to_cells([["m/z", "RT (s)", *ids], *rows], str(source.path), source.separator)
+    samples = pd.DataFrame({"sample": ids}, dtype=object)
+    return Sections(BY_NAME["OpenMS"], [replace(cells, header_rows=1)], samples, "intensity")

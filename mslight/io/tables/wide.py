@@ -33,6 +33,7 @@ class Named:
     namings: list[Naming]  # the first is the table's own
     usable: np.ndarray  # not flagged as a decoy or the like
     unlisted: np.ndarray | None  # outside the workbook's list of features, if it has one
+    failed: np.ndarray  # flagged for their quality, so that their values are gaps
     repeats: bool  # lines of one name repeat one value
 
 
@@ -56,12 +57,20 @@ def read_wide(
     choice = _choose(named, options, account)
     values = at.cells.numbers(*lines.block(choice.lines), options.mark, limits=True)
     values = values if at.in_rows else values.T
+    account.count("error cells, read as gaps", at.cells.errors(*lines.block(choice.lines)))
+    values[:, named.failed[choice.lines]] = np.nan
+    _fail_samples(values, named, choice, options, account)
     account.zeros_to_missing(values, _zero_is_missing(lines, measure, values, options))
     if named.repeats:
         values, choice = _once(values, choice, account)
     _check_names(lines, choice)
     _describe(lines, measure, choice, account)
+    account.logged = lines.layout.logged
+    if wrapper and wrapper.layout is lines.layout:
+        account.logged = wrapper.measure.logged
     table = account.table(values, samples, _annotations(lines, choice, options.mark))
+    if wrapper and (places := lines.titles.parts(wrapper.measure.names)):
+        table.stems = list(lines[places[0]][choice.lines])
     table.measure, table.all_names = measure, names.all_names(named.namings)
     table.positional = list(table.values.columns[_positional(choice)])
     return table
@@ -99,23 +108,46 @@ def _name(
         own = replace(listed, names=np.where(listed.names == "", written.names, listed.names))
     if options.feature_names is not None:
         own = line_names.name_lines(lines, measure, options.feature_names)
-    usable = np.ones(len(lines), bool)
-    for what, found in measured.flagged(lines, own.names):
-        shown = lines[0] if what.startswith("Perseus") else own.names
-        account.leave_out(what, shown[found & usable])
-        usable &= ~found
-    repeats = bool(measure and lines.titles.parts(measure.names)) and options.feature_names is None
-    if repeats and measure:
-        places = lines.titles.every("|".join(measure.qualifiers))
+    usable, failed = _obey_flags(lines, own.names, options, account)
+    repeats = lines.layout.repeats or bool(measure and lines.titles.parts(measure.names))
+    if repeats := repeats and options.feature_names is None:
+        places = lines.titles.every("|".join((measure or lines.layout).qualifiers))
         own = names.told_apart(own, [lines[place] for place in places], usable)
     elif names.unclear(own.names, usable).any():
         extra = [written.names] if listed else []
         own = names.qualified(own, [*extra, *line_names.qualifiers(lines)], usable)
         own = own if lines.layout is PLAIN else names.numbered(own, usable)
-    namings = [own, written] if listed else [own]
-    if options.features is not None or options.exclude:
-        namings.append(line_names.as_in_format_1(lines))
-    return Named(lines, namings, usable, unlisted, repeats)
+    return Named(lines, [own, written] if listed else [own], usable, unlisted, failed, repeats)
+
+
+def _obey_flags(
+    lines: Lines, own: np.ndarray, options: Options, account: Account
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which lines are usable, and which of the others failed a check of their quality."""
+    usable, failed = np.ones(len(lines), bool), np.zeros(len(lines), bool)
+    for flag, found in measured.flagged(lines, own, options):
+        if flag.effect == "warn":
+            account.count(f"{flag.what}, kept", (found & usable).sum())
+            continue
+        shown = lines[0] if flag.what == measured.PERSEUS_ROWS else own
+        account.leave_out(flag.what, shown[found & usable])
+        usable &= ~found
+        failed |= found & (flag.effect == "gap")
+    return usable, failed
+
+
+def _fail_samples(
+    values: np.ndarray, named: Named, choice: Choice, options: Options, account: Account
+) -> None:
+    """Empties those `values` whose sample failed the maker's checks."""
+    lines, own = named.lines, named.namings[0].names
+    for flag, cells in measured.flagged_samples(lines, own, choice.lines, options):
+        marked = np.array(list(lines.at.places), object)[cells.any(axis=1)]
+        if flag.effect == "gap":
+            values[cells] = np.nan
+            account.flagged |= set(marked)
+        fate = "kept" if flag.effect == "warn" else "read as gaps"
+        account.count(f"samples with {flag.what}, {fate}", len(marked))
 
 
 def _choose(named: Named, options: Options, account: Account) -> Choice:
@@ -123,10 +155,12 @@ def _choose(named: Named, options: Options, account: Account) -> Choice:
     unwanted = names.excluded(named.namings, options.exclude)
     if options.features is not None:
         listed = not isinstance(options.features, str | int)
-        namings = [*named.namings, *(line_names.other_namings(lines) if listed else ())]
+        lacking = listed and not set(own.names).issuperset(map(str, options.features))
+        namings = [*named.namings, *(line_names.other_namings(lines) if lacking else ())]
         choice = names.choose(namings, named.usable, options, lines.at.cells.name)
         _check_order(lines, choice, own, options)
-        taken = set(choice.naming.names[choice.lines]) | set(own.names[choice.lines])
+        read = choice.lines[~named.failed[choice.lines]]
+        taken = set(choice.naming.names[read]) | set(own.names[read])
         for what, left in list(account.left_out.items()):
             del account.left_out[what]
             account.leave_out(what, [name for name in left if name not in taken])
@@ -171,9 +205,8 @@ def _check_order(lines: Lines, choice: Choice, own: Naming, options: Options) ->
 def _zero_is_missing(lines: Lines, measure: str, values: np.ndarray, options: Options) -> bool:
     if options.zero_missing is not None:
         return options.zero_missing
-    as_in_format_1 = _ZERO_IS_MISSING.search(lines.at.measure) is not None
-    if as_in_format_1 or options.format_1_measure is not None:
-        return as_in_format_1
+    if _ZERO_IS_MISSING.search(lines.at.measure):
+        return True
     header = lines.at.across([lines.at.line], lines.at.positions[:1])[0, 0]
     if re.search(r"(?<![a-z])(count|peptides)", header, re.IGNORECASE):
         return False

@@ -1,13 +1,15 @@
 """Finding the samples in a workbook, whose other worksheets may list them or the features."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.cells import Cells
-from mslight.io.locate import SEARCHED, Location, find, locate
+from mslight.io.locate import SEARCHED, Ids, Location, find, locate
 from mslight.io.tables.layout import Layout
 from mslight.io.tables.layouts import LAYOUTS
 from mslight.io.tables.lines import marked_row
@@ -40,19 +42,28 @@ def find_samples(
         at = locate(chosen, samples, options.measure, options.samples_in, options.id_header)
     except InputError:
         others = [cells for cells in sheets if not any(cells is each for each in chosen)]
-        if not (found := _through_other_ids(chosen, others, samples, options)):
-            raise
-        at = found
-    if options.format_1_measure in at.other_measures and not options.measure:
-        return find_samples(
-            sheets, samples, replace(options, measure=options.format_1_measure), layout
-        )
+        for ids in chain(_aliases(chosen[0], samples), _other_ids(others, samples)):
+            with suppress(InputError):
+                at = find_samples(chosen, ids, replace(options, id_header=None), layout)
+                return replace(at, places=dict(zip(samples, at.places.values(), strict=True)))
+        raise
+    if options.trained_on in at.other_measures and not options.measure:
+        return find_samples(sheets, samples, replace(options, measure=options.trained_on), layout)
     return at
 
 
-def _through_other_ids(
-    tables: list[Cells], others: list[Cells], samples: Sequence[str], options: Options
-) -> Location | None:
+def _aliases(cells: Cells, samples: Sequence[str]) -> Iterator[list[str]]:
+    """LipidSearch heads its columns with keys, and lists their files above the header."""
+    first = cells.text(None, [0])[:, 0]
+    remarks = first[cells.filled == 1]
+    for pattern in filter(None, (layout.aliases for layout in LAYOUTS)):
+        ids, said = Ids(samples), filter(None, map(re.compile(pattern).fullmatch, remarks))
+        keys = {hit.sample: each["key"] for each in said if (hit := ids.match(each["file"]))}
+        if len(keys) == len(samples) and set(keys.values()) != set(samples):
+            yield [keys[sample] for sample in samples]
+
+
+def _other_ids(others: list[Cells], samples: Sequence[str]) -> Iterator[list[str]]:
     """Metabolon's values stand under its own ids, and another worksheet has the client's."""
     for listed in find(others, samples, None, "rows"):
         if len(listed.places) < len(samples) or any(len(p) > 1 for p in listed.places.values()):
@@ -60,10 +71,7 @@ def _through_other_ids(
         rows = [listed.places[sample][0] for sample in samples]
         for ids in listed.cells.text(rows, range(listed.cells.shape[1])[:SEARCHED]).T:
             if len(set(ids)) == len(ids) and all(id_ and not id_.isdigit() for id_ in ids):
-                with suppress(InputError):
-                    at = locate(tables, list(ids), options.measure, options.samples_in, None)
-                    return replace(at, places=dict(zip(samples, at.places.values(), strict=True)))
-    return None
+                yield list(ids)
 
 
 def has_samples(cells: Cells, samples: Sequence[str], at: Location) -> bool:

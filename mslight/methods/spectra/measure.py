@@ -12,7 +12,8 @@ from pydantic import PositiveFloat, PositiveInt
 from mslight.cohort import Measurements, is_study
 from mslight.errors import InputError
 from mslight.io.sheet import Sheet
-from mslight.io.spectra.reader import Spectrum, read_spectrum, spectrum_files
+from mslight.io.spectra.reader import Spectrum, read_spot, spectrum_files
+from mslight.io.spot import Spot
 from mslight.methods.base import Context, Settings
 from mslight.methods.spectra.grid import FEWEST_BINS, MOST_CELLS, Grid
 from mslight.methods.spectra.peaks import common_peaks, peak_heights
@@ -90,12 +91,12 @@ class Spectra(Measurements):
     quality: pd.DataFrame
 
     def files(self) -> list[Path]:
-        return [file for path in super().files() for file in spectrum_files(path)]
+        return list(dict.fromkeys(f for spot in self.sheet.spots() for f in spectrum_files(spot)))
 
 
 def measure_spectra(sheet: Sheet, settings: SpectraSettings, context: Context) -> Spectra:
     sheet, axes = context.needed(sheet), context.axes
-    files, study = sheet.files(), np.flatnonzero(is_study(sheet) | ~is_study(sheet).any())
+    files, study = sheet.spots(), np.flatnonzero(is_study(sheet) | ~is_study(sheet).any())
     treatment = axes.treatment if axes else _survey([files[row] for row in study], settings)
     jobs = settings.jobs or (1 if len(files) < FOR_WORKERS else None)
     treated = map_files(treatment, files, "Reading spectra", jobs)
@@ -120,12 +121,13 @@ def measure_spectra(sheet: Sheet, settings: SpectraSettings, context: Context) -
     )
 
 
-def _survey(files: Sequence[Path], settings: SpectraSettings) -> Treatment:
+def _survey(files: Sequence[Spot], settings: SpectraSettings) -> Treatment:
     """The grid and the reference peaks, from an even share of the files in the order of names."""
-    some = sorted(set(files))[:: 1 + (len(files) - 1) // SURVEYED]
+    some = sorted(files, key=lambda spot: (spot.path, spot.name, spot.sample))
+    some = some[:: 1 + (len(files) - 1) // SURVEYED]
     spectra = [spectrum for spectrum in map(_readable, some) if spectrum]
     if not spectra:
-        map_files(read_spectrum, some, "Reading spectra", jobs=1)  # says why
+        map_files(read_spot, some, "Reading spectra", jobs=1)  # says why
     grid = Grid.fit(spectra, settings.mz_range, settings.bins)
     treatment = Treatment(
         grid, settings.variance, settings.smoothing, settings.baseline, settings.normalize,
@@ -138,10 +140,10 @@ def _survey(files: Sequence[Path], settings: SpectraSettings) -> Treatment:
     return replace(treatment, reference=ReferencePeaks.fit(marks, settings.warp))
 
 
-def _readable(path: Path) -> Spectrum | None:
+def _readable(spot: Spot) -> Spectrum | None:
     """A bad file is named later, with all the others."""
     try:
-        return read_spectrum(path)
+        return read_spot(spot)
     except InputError:
         return None
 

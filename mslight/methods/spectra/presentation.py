@@ -8,7 +8,7 @@ import pandas as pd
 from mslight.cohort import Cohort
 from mslight.figure import Picture
 from mslight.io.files import write_csv
-from mslight.io.spectra.reader import read_spectrum
+from mslight.io.spectra.reader import read_spot
 from mslight.methods.base import Presentation
 from mslight.methods.spectra import pictures as draw
 
@@ -41,7 +41,7 @@ class SpectraPresentation(Presentation):
         spectra, treatment = self.measured, self.measured.axes.treatment
         ranked = np.argsort(spectra.quality["peaks"].to_numpy()[rows], kind="stable")
         usual = rows[ranked[len(rows) // 2]]
-        spectrum = read_spectrum(spectra.sheet.files()[usual])
+        spectrum = read_spot(spectra.sheet.spots()[usual])
         return [
             draw.steps(spectrum, treatment, spectra.sheet.text("sample")[usual]),
             draw.gel_view(spectra.bins, rows, self.text("label", rows), treatment.grid),

@@ -1,14 +1,14 @@
 """From one spectrum's file to its bins and peaks. No other spectrum plays a part."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from mslight.errors import InputError
-from mslight.io.spectra.reader import Spectrum, read_spectrum
+from mslight.io.spectra.reader import Spectrum, read_spot
+from mslight.io.spot import Spot
 from mslight.methods.spectra import steps
 from mslight.methods.spectra.grid import COVERED, Grid
 from mslight.methods.warping import Drift, ReferencePeaks, landmarks
@@ -33,7 +33,8 @@ class Treated(NamedTuple):
 
 @dataclass(frozen=True)
 class Treatment:
-    """The steps, in MALDIquant's order. `SpectraSettings` explains the arguments."""
+    """The steps, in MALDIquant's order. `SpectraSettings` explains the arguments, and `read_flex`
+    explains `rounded_delay`."""
 
     grid: Grid
     variance: Literal["sqrt", "log"] | None
@@ -42,11 +43,12 @@ class Treatment:
     normalize: bool
     snr: float
     reference: ReferencePeaks | None = None
+    rounded_delay: bool = False
 
-    def __call__(self, path: Path) -> Treated:
-        spectrum = read_spectrum(path)
+    def __call__(self, spot: Spot) -> Treated:
+        spectrum = read_spot(spot, self.rounded_delay)
         if fault := self.fault(spectrum):
-            raise InputError(f"{path} {fault}")
+            raise InputError(f"{spot} {fault}")
         return self.treat(spectrum)
 
     def fault(self, spectrum: Spectrum) -> str | None:

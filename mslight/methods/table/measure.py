@@ -36,6 +36,7 @@ class ExportSettings(Settings):
         feature_names: The header, or the number, of the column that names the features.
         long: The headers of sample, feature and value in a table with a row for each pair.
         zero_missing: Whether 0 is missing; by default, where the maker writes 0 for that.
+        ignore_flags: The headers of the maker's flags and q-values that are not to be obeyed.
         trust_order: In prediction, your word that features without names are in training's order.
     """
 
@@ -52,6 +53,7 @@ class ExportSettings(Settings):
     feature_names: int | str | None = None
     long: list[str] | None = None
     zero_missing: bool | None = None
+    ignore_flags: Sequence[str] = ()
     trust_order: bool = False
 
 
@@ -64,7 +66,8 @@ class TableSettings(ExportSettings):
             times, judged from the scatter of their strong peaks.
         time_tolerance: In minutes, for the same.
         standard: [m/z, minutes] of an internal standard that corrects each peak list.
-        logged: Whether the values are logs already; by default, judged from them.
+        logged: Whether the values are logs already; by default as the export's layout says,
+            else judged from them.
         normalize: How each sample is brought to the level of the training samples.
         min_present: Drop features that are seen in a smaller share of samples.
         qc_cv: Drop features that vary more over the QC injections.
@@ -113,14 +116,14 @@ class TableAxes:
             that a value above the assay's range is read as.
         block: The export's measure, such as "LFQ intensity".
         reference_peaks: What peak lists without times are warped to.
-        format_1: Whether tables are read as the release that saved such models read them.
+        logged: Whether the values are logs, if the export's layout says.
     """
 
     names: list[str]
     annotations: dict[str, np.ndarray]
     block: str
     reference_peaks: ReferencePeaks | None = None
-    format_1: bool = False
+    logged: bool | None = None
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -170,6 +173,9 @@ def measure_table(sheet: Sheet, settings: TableSettings, context: Context) -> Ta
     if not settings.table:
         return _match_peak_lists(sheet, settings, context.axes)
     table = read_export(sheet, settings, context.axes)
+    if context.purpose != "predict":  # where a failed sample stays, and gets no call
+        passed = ~np.isin(sheet.text("sample"), table.failed)
+        sheet, table = sheet.where(passed), replace(table, values=table.values[passed])
     return TableMeasurements(**table_fields(table, sheet, settings, context.axes))
 
 
@@ -184,7 +190,7 @@ def read_export(sheet: Sheet, settings: ExportSettings, axes: TableAxes | None) 
         features=axes.names if axes else settings.features,
         allow_absent=axes is not None,
         trust_order=settings.trust_order,
-        format_1_measure=axes.block if axes and axes.format_1 else None,
+        trained_on=axes.block if axes else None,
         ceilings=dict(axes.frame.get("ceiling", {})) if axes else None,
         **{key: getattr(settings, key) for key in READING_KEYS},
     )
@@ -202,14 +208,15 @@ def _match_peak_lists(
     if "file" not in sheet.frame or (axes and "mz" not in axes.annotations):
         raise InputError("Give data.table=FILE, or name a peak list in the sheet's file column.")
     matcher = PeakMatcher(settings.mz_tolerance, settings.time_tolerance, settings.standard)
-    lists = map_files(matcher.read, sheet.files(), "Reading peak lists", threads=True)
+    lists = map_files(matcher.read, sheet.spots(), "Reading peak lists", threads=True)
     timed = "time" in (axes.annotations if axes else lists[0])
     if odd := [
         s for s, p in zip(sheet.text("sample"), lists, strict=True) if ("time" in p) != timed
     ]:
         raise InputError(
             f"The peak lists of {listing(odd)} have {'no ' if timed else ''}retention times, "
-            f"unlike {'those of training' if axes else 'the first'}. Export all in one way."
+            f"unlike {'those of training' if axes else 'the first'}. Export all in one way. "
+            "A model that took flexAnalysis' times of flight for such times must be trained again."
         )
     notes, reference = [], axes.reference_peaks if axes else None
     if not timed:
@@ -248,7 +255,9 @@ def table_fields(
     annotations = {str(name): column.to_numpy() for name, column in table.annotations.items()}
     if table.ceilings is not None:
         annotations["ceiling"] = table.ceilings
-    axes = axes or TableAxes(list(table.annotations.index), annotations, table.measure)
+    axes = axes or TableAxes(
+        list(table.annotations.index), annotations, table.measure, logged=table.logged
+    )
     values = table.values.reindex(columns=axes.names).to_numpy(np.float64)
     markers = [sheet.numbers(name, limits=True) for name in settings.markers]
     levels = np.array(markers).reshape(-1, len(sheet))

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mslight.errors import InputError
 from mslight.io.peak_list import read_peak_list
+from mslight.io.spot import Spot
 from mslight.methods.matching import nearest_values, shared_places
 from mslight.methods.warping import ReferencePeaks, landmarks
 
@@ -60,7 +60,7 @@ class PeakMatcher:
             f"{f'{self.mz_tolerance} Da' if self.mz_tolerance else judged}."
         )
 
-    def read(self, path: Path) -> pd.DataFrame:
+    def read(self, path: Spot) -> pd.DataFrame:
         """A peak list, its times shifted and its m/z scaled onto the internal standard."""
         peaks = read_peak_list(path)
         if self.standard is None:

@@ -64,7 +64,8 @@ class TablePreprocessing(Preprocessing):
     def fit(cls, cohort: Cohort, rows: np.ndarray, settings: TableSettings) -> Self:
         measured = cohort.measured
         assert isinstance(measured, TableMeasurements)
-        logarithm = Logarithm.fit(measured.intensities[rows], settings.logged)
+        logged = measured.axes.logged if settings.logged is None else settings.logged
+        logarithm = Logarithm.fit(measured.intensities[rows], logged)
         if logarithm.scale != "presence" and not measured.narrowed:
             _refuse_empty_samples(measured)
         kept, dropped = _filter(measured, rows, cohort.groups[rows], logarithm, settings)

@@ -1,5 +1,6 @@
 """Models of format 1, rearranged into the content of format 2."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +70,8 @@ def _table(state: Content, settings: Content) -> tuple[Content, Content]:
         "names": state["features"],
         "annotations": state["annotations"],
         "block": state["block"],
-        "format_1": True,
     }
+    settings["zero_missing"] = bool(re.search("intensity|ibaq|quantity", state["block"], re.I))
     same = ("scaling", "kept", "qc_levels", "normalizer", "marker_fill")
     return axes, {key: state[key] for key in same} | {
         "logarithm": {"scale": "log" if state["logged"] else "linear", "offset": state["offset"]},
