@@ -71,6 +71,8 @@ class ImzML:
             raise InputError(f"{path} holds several sections (z). Export each to its own file.")
         self.xy = positions[:, :2]  # (pixel, 2), in the file's coordinates
         self._mz = self._arrays(index, terms.MZ, "m/z")
+        # Files that claim to be continuous are not always so: the offsets decide.
+        self.shared_axis = not (np.ptp(self._mz.offset) or np.ptp(self._mz.length))
         self._intensity = self._arrays(index, terms.INTENSITY, "intensity")
         self._require(
             self._mz.length == self._intensity.length,
@@ -85,13 +87,11 @@ class ImzML:
         count = len(self.xy)
         step = int(np.clip(BLOCK_POINTS // max(self._mz.length.max(), 1), 1, BLOCK_PIXELS))
         stride = step * max(1, count // step // at_most) if at_most else step
-        # Files that claim to be continuous are not always so: the offsets decide.
-        shared = not (np.ptp(self._mz.offset) or np.ptp(self._mz.length))
         with Ibd(self.ibd, {} if at_most else self._checksums) as ibd:
             axis = self._read(ibd, slice(0, 1), self._mz)[0]
             for start in range(0, count, stride):
                 pixels = slice(start, min(start + step, count))
-                if shared:
+                if self.shared_axis:
                     yield pixels, [_tidy(axis, np.stack(self._read(ibd, pixels, self._intensity)))]
                 else:
                     arrays = self._read(ibd, pixels, self._mz, self._intensity)

@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 import shapely
 from PIL import Image
-from shapely.errors import ShapelyError
-from shapely.geometry import shape
 
 from mslight.errors import InputError
 from mslight.io.files import write_text
+from mslight.io.formats import GZIP_START
+from mslight.io.qupath import read_annotations
 from mslight.io.sheet import read_sheet
 
-MAX_BYTES = 100_000_000  # of a GeoJSON file
-MAX_REGIONS = 1000  # in one
 MAX_MASK_VALUES = 32
 LANDMARK_COLUMNS = ("image_x", "image_y", "x", "y")
 MISFIT = 3.0  # pixels of the slide by which a landmark may miss
@@ -56,50 +54,22 @@ class Region:
 
 def read_regions(path: Path, mask_classes: Mapping[str, str]) -> list[Region]:
     """`mask_classes` names a mask's values or colours."""
-    if path.suffix.lower() in (".geojson", ".json"):
-        return _read_geojson(path)
+    if _is_geojson(path):
+        return [Region(*each) for each in read_annotations(path).regions]
     return _read_mask(path, {value.lower(): name for value, name in mask_classes.items()})
 
 
-def _read_geojson(path: Path) -> list[Region]:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over 100 MB, the limit. Export the annotations alone.")
-    try:
-        content = json.loads(path.read_bytes())
-        # QuPath writes a collection, a bare list or one feature.
-        features = content if isinstance(content, list) else content.get("features", [content])
-        drawn = [feature for feature in features if _is_annotation(feature)]
-        if len(drawn) > MAX_REGIONS:
-            raise ValueError(f"it has over {MAX_REGIONS:,} regions, the limit")
-        return [_region(number, feature) for number, feature in enumerate(drawn, 1)]
-    except (
-        ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError,
-        ShapelyError,
-    ) as error:  # fmt: skip
-        raise InputError(
-            f"{path} cannot be read as GeoJSON regions ({type(error).__name__}: "
-            f"{str(error)[:100]}). In QuPath, export the annotations as GeoJSON."
-        ) from None
+def read_ignored(path: Path) -> Region | None:
+    """What the file marks as not to be used, such as a fold."""
+    ignored = read_annotations(path).ignored if _is_geojson(path) else None
+    return None if ignored is None or ignored.is_empty else Region("ignored", "", ignored)
 
 
-def _is_annotation(feature: dict[str, Any]) -> bool:
-    """Points and lines enclose nothing, and the cells that QuPath detects are no regions."""
-    properties = feature.get("properties") or {}
-    kind = properties.get("objectType") or properties.get("object_type") or "annotation"
-    return kind == "annotation" and feature["geometry"]["type"] in ("Polygon", "MultiPolygon")
-
-
-def _region(number: int, feature: dict[str, Any]) -> Region:
-    properties = feature.get("properties") or {}
-    label = properties.get("classification") or ""
-    if isinstance(label, dict):  # a derived class, such as Tumor: Positive, is a list
-        label = label.get("name") or ": ".join(label.get("names", []))
-    outline = shape(feature["geometry"])
-    if not np.isfinite(shapely.get_coordinates(outline)).all():
-        raise ValueError(f"region {number} has a coordinate that is no number")
-    outline = shapely.make_valid(outline, method="structure", keep_collapsed=False)
-    title = str(properties.get("name") or label).strip()
-    return Region(f"{number} {title}".strip(), str(label).strip(), outline)
+def _is_geojson(path: Path) -> bool:
+    with open(path, "rb") as file:
+        start = file.read(64).lstrip(b"\xef\xbb\xbf \r\n\t")
+    packed_or_json = start.startswith((GZIP_START, b"PK", b"{", b"["))
+    return packed_or_json or path.suffix.lower() in (".geojson", ".json")
 
 
 def _read_mask(path: Path, classes: dict[str, str]) -> list[Region]:
@@ -132,7 +102,8 @@ def _mask_values(path: Path) -> tuple[np.ndarray, bool]:
             red, green, blue, alpha = np.moveaxis(np.array(image.convert("RGBA")), 2, 0)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(
-            f"{path} cannot be read as a mask ({error}). Give a PNG or TIFF, or a .geojson file."
+            f"{path} cannot be read as a mask ({error}). Give a PNG or TIFF, or from QuPath "
+            "the annotations exported as GeoJSON."
         ) from None
     if np.array_equal(red, green) and np.array_equal(red, blue):
         return red * (alpha > 0), False

@@ -37,12 +37,13 @@ def check_run_path(path: Path) -> str:
     return vendor
 
 
-def open_run(path: Path, jobs: int = 1) -> Run:
-    """Read and check every header, on up to `jobs` cores."""
+def open_run(path: Path, jobs: int = 1, exception_peaks: bool = True) -> Run:
+    """Read and check every header, on up to `jobs` cores. Without `exception_peaks`, Thermo's
+    profiles lack the peaks that the instrument flagged, as in old conversions."""
     keep_freed_memory()
     vendor = check_run_path(path)
     if vendor == THERMO:
-        return ThermoRun(path)
+        return ThermoRun(path, exception_peaks)
     if vendor == TIMSTOF:
         return TimsRun(path)
     if formats.format_of(path) == formats.NETCDF:

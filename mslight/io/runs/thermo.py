@@ -3,6 +3,7 @@
 A run is read as the centroids that the instrument stored, as a converter gives them with vendor
 peak picking. Ion-trap profile scans have none. A run with such scans is read as a converter gives
 it without peak picking, so that no image mixes the areas of profiles with the heights of centroids.
+Reference and exception peaks are kept, as ProteoWizard and ThermoRawFileParser now keep them.
 """
 
 import math
@@ -22,7 +23,7 @@ from mslight.io.runs.terms import Header, Kind
 from mslight.io.runs.vendors import damage, refusal
 
 LOWEST_TARGET = 10  # m/z; opentfraw gives 0.5 for the targets of some Lumos files
-EXCEPTION = 1 << 20  # in a peak's descriptor; the converter leaves such peaks out of a profile
+EXCEPTION = 1 << 20  # in a peak's descriptor; old converters left such peaks out of a profile
 BOXES = 3  # ion injections in one MS1 scan, from which it is taken for BoxCar
 NOISE_PEAKS = 5  # A scan with the signal of more base peaks than this cannot be empty.
 _PRECURSOR = re.compile(r" (\d+\.\d+)@")
@@ -30,8 +31,8 @@ _SOURCE = re.compile(r"\S+ [+-] [cp] (\w+)")
 
 
 class ThermoRun(Run):
-    def __init__(self, path: Path) -> None:
-        self.path, headers = path, Headers()
+    def __init__(self, path: Path, exception_peaks: bool = True) -> None:
+        self.path, self._exception_peaks, headers = path, exception_peaks, Headers()
         self._profiles: set[int] = set()  # the scans that were stored so
         sources, self._as_stored = set(), False
         with self._reading():
@@ -90,6 +91,8 @@ class ThermoRun(Run):
         if not intensity.any():
             return mz, intensity
         if len(chunks["coefficients"]):  # a Fourier-transform scan, with a chunk for each peak
+            if self._exception_peaks:
+                return mz, intensity
             flags = self._raw.centroid_labels(number)["descriptor"]
             chunk = np.repeat(np.arange(len(chunks["n_points"])), chunks["n_points"])
             kept = ~np.isin(chunk, np.flatnonzero(flags & EXCEPTION))

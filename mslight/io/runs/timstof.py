@@ -4,6 +4,7 @@ A scan is an MS1 frame, or the mobility steps of a frame that belong to one isol
 """
 
 import sqlite3
+import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -63,8 +64,11 @@ class TimsRun(Run):
             raise refusal(self.path, "it is in an old form of the TDF format", COMBINE)
         if str(about.get("ClosedProperly")) == "0":
             raise damage(self.path, "its acquisition did not finish", COMBINE)
-        if opentimstdf.Reader(str(self.path)).mz_calibration_model() != "tables":
-            raise refusal(self.path, "its m/z calibration is of an unknown kind", COMBINE)
+        with warnings.catch_warnings(action="ignore"):  # it warns of what is refused here
+            exact = opentimstdf.Reader(str(self.path)).mz_calibration_model() == "tables"
+        if not exact:
+            cause = "its m/z calibration is of a kind, such as ModelType 2, that only Bruker knows"
+            raise refusal(self.path, cause, COMBINE)
         query = (
             "SELECT Id FROM Frames WHERE NOT (NumPeaks BETWEEN 0 AND ? AND NumScans BETWEEN 0 AND ?"
             " AND AccumulationTime > 0 AND abs(Time) < 1e9)"

@@ -69,7 +69,13 @@ def read_slide(
         if estimate is not None:
             ppm = estimate  # otherwise the last estimate stands
             drift[cell[pixels]] = np.median(ppm)
-        sums = _sum_windows(block, _edges(mz * (1 + ppm * 1e-6), width, split_overlaps))
+        edges = _edges(mz * (1 + ppm * 1e-6), width, split_overlaps)
+        if len(known) and file.shared_axis and not file.profile:
+            # Centroids on one axis cannot drift. They may all lie off the listed peaks, though.
+            places = block[0].mz.searchsorted([edges, _edges(mz, width, split_overlaps)])
+            if np.array_equal(*places):
+                drift[cell[pixels]] = 0
+        sums = _sum_windows(block, edges)
         if repeats:
             sums *= share[pixels, None]
             np.add.at(cube, cell[pixels], sums[:, :-1])

@@ -27,7 +27,7 @@ from mslight.methods.imaging.slides import (
 from mslight.methods.imaging.tissue import tissue_image
 from mslight.progress import map_files
 
-VERSION = 2  # of what is cached
+VERSION = 3  # of what is cached
 SAME_SIZE = 0.05  # the share by which two pixel sizes may differ
 
 
@@ -95,7 +95,7 @@ class SlideSettings(Settings):
 
     def describe(self, peaks: Peaks) -> str:
         source = "listed" if self.peaks else "picked without labels on all slides' mean spectrum"
-        drift = ", after correcting mass drift on those peaks" if self.drift else ""
+        drift = ", after correcting any mass drift on those peaks" if self.drift else ""
         divisors = {"tic": "its total ion count", "matrix": "its matrix peaks"}
         return (
             f"Spectra were summed within {self.tolerance:g} {self.unit} of {len(peaks.mz)} m/z "
@@ -196,7 +196,7 @@ def compare_slides(
         notes += counted(f"Peaks with no signal on {names[slide.path]}", silent)
     if settings.drift:
         drifts = {names[slide.path]: slide.drift[np.isfinite(slide.drift)] for slide in slides}
-        sizes = [f"{name} {_span(drift)} ppm" for name, drift in drifts.items() if len(drift)]
+        sizes = [f"{name} {_span(drift)} ppm" for name, drift in drifts.items() if drift.any()]
         failed = [name for name, found in drifts.items() if not len(found)]
         notes += counted("Slides corrected for mass drift", sizes)
         notes += counted("Slides on which too few peaks agree to correct mass drift", failed)

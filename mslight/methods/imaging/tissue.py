@@ -8,6 +8,8 @@ from skimage.filters import threshold_otsu
 SAMPLED_PIXELS = 20_000
 FEWEST_TO_COMPARE = 20  # pixels
 MANY_IONS = 0.4  # share of the peaks
+REFINEMENTS = 3
+CLEAR = 0.9  # share of the known matrix that its composition must tell from tissue
 MIN_PIXELS = 5  # in a core
 
 
@@ -53,6 +55,30 @@ def is_on_matrix(cube: np.ndarray, found: np.ndarray, rest: np.ndarray) -> bool:
     hole = lower > higher and found.sum() < rest.sum() / 2
     framed = (found | rest).all() and found[1:-1, 1:-1].sum() == found.sum() > rest.sum() / 3
     return bool(not hole and (higher + lower > MANY_IONS or (framed and (fold > 8).mean() >= 0.1)))
+
+
+def without_matrix(cube: np.ndarray, found: np.ndarray, signal: np.ndarray) -> np.ndarray:
+    """The tissue `found`, less the matrix that passed for it because it is unlike the rim's.
+
+    That is whatever adjoins the matrix, and is nearer to it than to the tissue in composition.
+    """
+    sample = _sample(cube, signal)
+    floor = 0.3 * sample.mean(0) + 1e-3 * sample.mean() + 1e-30
+    tissue = found
+    for _ in range(REFINEMENTS):
+        ours, matrix = (
+            _describe(_sample(cube, mask), floor)[:, :-1].mean(0)
+            for mask in (tissue, signal & ~tissue)
+        )
+        axis = (ours - matrix) / (np.sum((ours - matrix) ** 2) + 1e-30)
+        share = np.stack([(_describe(row, floor)[:, :-1] - matrix) @ axis for row in cube])
+        bare = ndimage.median_filter(share, 3) < 0.5
+        left = found & ~ndimage.binary_propagation(~found, mask=bare | ~found)
+        # Where the two differ in intensity alone, composition is noise, and shows matrix nowhere.
+        if bare[signal & ~found].mean() < CLEAR or not left.any():
+            return found
+        tissue = left
+    return tissue
 
 
 def _sample(cube: np.ndarray, mask: np.ndarray) -> np.ndarray:

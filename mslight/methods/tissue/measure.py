@@ -40,6 +40,7 @@ class TissueSettings(SlideSettings):
 
     Args:
         find_tissue: Tell tissue from matrix; false takes every measured pixel.
+        uneven_matrix: Also find matrix that is unlike that at the slide's rim.
         patch: Pixels a side that are averaged; by default, as few as keep training quick.
         mask_classes: The class of each value or colour in mask images, such as `{1: "tumour"}`.
         outside: The class of the tissue that lies in none of its section's regions.
@@ -47,6 +48,7 @@ class TissueSettings(SlideSettings):
     """
 
     find_tissue: bool = True
+    uneven_matrix: bool = True
     patch: PositiveInt | None = None
     mask_classes: dict[str, str] | None = None
     outside: str | None = None
@@ -163,7 +165,10 @@ def measure_sections(sheet: Sheet, settings: TissueSettings, context: Context) -
     names = study.slide_names(slides)
     peaks = saved.peaks if saved else study.fix_peaks(slides, settings, notes)
     read = partial(
-        sections.scan_slide, settings=settings.reading(peaks), find_tissue=settings.find_tissue
+        sections.scan_slide,
+        settings=settings.reading(peaks),
+        find_tissue=settings.find_tissue,
+        uneven_matrix=settings.uneven_matrix,
     )
     scans = map_files(read, slides, "Reading slides")
     polarity = study.compare_slides(scans, names, peaks, settings, saved, notes)
@@ -211,6 +216,8 @@ def _find(
     drawn = {name: np.any([nothing, *masks.values()], axis=0) for name, masks in regions.items()}
     found = []
     for name, tissue in sections.share_out(scan, points, drawn).items():
+        file = named_file(rows.where(rows.text(SECTION) == name), 0, "regions")
+        tissue = sections.without_ignored(tissue, file, scan, to_image[name])
         box = bounding_box(tissue)
         masks = regions[name] | {"": tissue, OUTSIDE: tissue & ~drawn[name]}
         cut = {region: mask[box].copy() for region, mask in masks.items()}

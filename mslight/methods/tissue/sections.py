@@ -10,9 +10,9 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from mslight.errors import InputError, listing
-from mslight.io.regions import Region
+from mslight.io.regions import Region, read_ignored
 from mslight.methods.imaging.study import Scan, cached_slide
-from mslight.methods.imaging.tissue import is_on_matrix
+from mslight.methods.imaging.tissue import is_on_matrix, without_matrix
 
 FAINT = 0.35  # of typical tissue
 SPECK = 0.002  # share of a slide's tissue, below which a piece is debris
@@ -33,12 +33,15 @@ class SectionScan(Scan):
         return np.argwhere(mask)[:, ::-1] + self.origin
 
 
-def scan_slide(path: Path, settings: dict[str, Any], find_tissue: bool) -> SectionScan:
+def scan_slide(
+    path: Path, settings: dict[str, Any], find_tissue: bool, uneven_matrix: bool = True
+) -> SectionScan:
     slide = cached_slide(path, settings)
     signal = slide["measured"] & slide["cube"].any(2)
     found = signal & (ndimage.median_filter(slide["tissue"], 3) > FAINT)
     has_matrix = find_tissue and is_on_matrix(slide["cube"], found, signal & ~found)
     if has_matrix:
+        found = without_matrix(slide["cube"], found, signal) if uneven_matrix else found
         pieces = ndimage.label(found)[0]
         signal = found & (np.bincount(pieces.ravel())[pieces] >= SPECK * found.sum())
     return SectionScan.of(path, slide, tissue=signal, tic=slide["tic"], has_matrix=has_matrix)
@@ -110,6 +113,18 @@ def lay_region(
             "place; or, if the tissue was missed, set data.find_tissue=false."
         )
     return inside & scan.tissue
+
+
+def without_ignored(
+    tissue: np.ndarray, file: Path | None, scan: SectionScan, to_image: np.ndarray
+) -> np.ndarray:
+    """A section's tissue (y, x), less what its regions' file says to ignore."""
+    if file is None or (ignored := read_ignored(file)) is None:
+        return tissue
+    x, y = (scan.pixels(np.ones_like(tissue)) @ to_image[:2] + to_image[2]).T
+    if not (left := tissue & ~ignored.holds(x, y).reshape(tissue.shape)).any():
+        raise InputError(f"{file} ignores all of its section. Take that row off the sheet.")
+    return left
 
 
 def _fitting_mask(mask: np.ndarray, file: Path, scan: SectionScan) -> np.ndarray:

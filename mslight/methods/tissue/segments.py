@@ -9,6 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 COMPONENTS = 10
+LEVELLINGS = 3
 LEADING = 5  # ions
 
 
@@ -27,17 +28,28 @@ class Segments:
     leading: np.ndarray
 
 
+def _cluster(points: np.ndarray, count: int) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal spectra
+        return KMeans(min(count, len(points)), n_init=3, random_state=0).fit_predict(points)
+
+
 def segment(patches: np.ndarray, mask: np.ndarray, count: int) -> Segments:
-    """k-means on the principal components of log spectra, each smoothed over its neighbours."""
+    """k-means on the principal components of log spectra, each smoothed over its neighbours.
+
+    Matrix and sensitivity change steadily across a slide, which would part one tissue into a left
+    and a right. So the slope that the segments have in common is taken out.
+    """
     spectra = np.asarray(patches[mask], float)
-    logs = np.log(spectra.clip(0) + 0.1 * np.abs(spectra).mean(0) + 1e-30)
+    logs = np.log(spectra.clip(0) + np.abs(spectra).mean(0) + 1e-30)
     logs -= logs.mean(0)
     components = np.zeros((*mask.shape, min(COMPONENTS, logs.shape[1])))
     components[mask] = logs @ np.linalg.eigh(logs.T @ logs)[1][:, -COMPONENTS:]
     cover = ndimage.gaussian_filter(mask.astype(float), 1)
     smooth = ndimage.gaussian_filter(components, (1, 1, 0))[mask] / cover[mask, None]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal spectra
-        found = KMeans(min(count, len(smooth)), n_init=3, random_state=0).fit_predict(smooth)
+    found, places = _cluster(smooth, count), np.argwhere(mask)
+    for _ in range(LEVELLINGS):
+        slope = np.linalg.lstsq(np.c_[places, np.eye(count)[found]], smooth)[0][:2]
+        found = _cluster(smooth - places @ slope, count)
     numbers = np.argsort(np.argsort(-np.bincount(found), kind="stable"))[found]
     image = np.full(mask.shape, -1)
     image[mask] = numbers

@@ -24,6 +24,8 @@ def from_format_2(content: Content) -> Content:
         _tables(content["settings"], [axes], [fitted])
     elif "treatment" in axes:
         axes["treatment"]["rounded_delay"] = True
+    elif "by_region" in axes:
+        content["settings"]["uneven_matrix"] = False
     return content
 
 

@@ -43,9 +43,9 @@ def tims(original, tmp_path):
     return tims
 
 
-def peaks(path):
+def peaks(path, **options):
     """Each scan's m/z and intensities, without the zeros that pad a profile."""
-    run, found = open_run(path), []
+    run, found = open_run(path, **options), []
     for batch in run.batches(np.ones(len(run.scans), bool), 1, 1):
         both = np.stack([batch.mz, batch.intensity])
         for scan in np.split(both, np.cumsum(batch.points)[:-1], axis=1):
@@ -54,12 +54,8 @@ def peaks(path):
     return found
 
 
-def assert_twins(vendor, converted, ppm, lacking=0.0):
-    """`lacking` is the share of a scan's signal that only the converter may have."""
+def assert_twins(vendor, converted, ppm):
     for ours, theirs in zip(peaks(vendor), peaks(converted), strict=True):
-        if lacking:
-            assert ours[1].sum() == pytest.approx(theirs[1].sum(), rel=lacking)
-            theirs = theirs[:, theirs[0].searchsorted(ours[0] * (1 - ppm * 1e-6))]
         np.testing.assert_allclose(ours[0], theirs[0], rtol=ppm * 1e-6)
         np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-6)
     ours, theirs = rasterize_run(vendor, 64), rasterize_run(converted, 64)
@@ -72,8 +68,18 @@ def test_orbitrap_centroids_equal_their_twin(shared):
     assert_twins(shared / "vendor/really_small.raw", shared / "vendor/really_small.mzml.gz", 0.1)
 
 
-def test_old_ft_and_ion_trap_profiles_equal_their_twin(shared):
-    assert_twins(shared / "vendor/small.RAW", shared / "vendor/small.mzML.gz", 0.1, lacking=1e-3)
+def test_old_ft_and_ion_trap_profiles_equal_their_twin_but_for_exception_peaks(shared):
+    raw, twin = shared / "vendor/small.RAW", shared / "vendor/small.mzML.gz"
+    scans = zip(peaks(raw), peaks(raw, exception_peaks=False), peaks(twin), strict=True)
+    gains = []
+    for whole, ours, theirs in scans:  # The twin's old converter left those peaks out.
+        assert ours[1].sum() == pytest.approx(theirs[1].sum(), rel=1e-3)
+        theirs = theirs[:, theirs[0].searchsorted(ours[0] * (1 - 1e-7))]
+        np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-7)
+        np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-6)
+        gains.append(whole[1].sum() / ours[1].sum() - 1)
+    assert np.mean([gain for gain in gains if gain]) == pytest.approx(0.036, abs=0.005)
+    assert np.count_nonzero(gains) == 7  # the Fourier-transform scans
 
 
 def test_a_zeroed_stretch_of_scans_is_refused(shared, tmp_path):
