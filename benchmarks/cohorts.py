@@ -6,6 +6,7 @@ from scipy.special import softmax
 
 from mslight.estimators.ridge import regressions
 from mslight.evaluate.results import Results
+from mslight.evaluate.roles import Role, Scored
 from mslight.targets import Classes
 
 
@@ -57,6 +58,5 @@ def validate(x, labels, frame, target, scheme, powers, **fields):
             who = frame.loc[fold.test, ["sample", "patient", "label"]].reset_index(drop=True)
             calls = who.join(target.calls(model(x[fold.test])))
             parts.append(calls.assign(model=name, repeat=fold.repeat, fold=fold.number))
-    plain = {"validation": "", "subgroups": pd.DataFrame(), "confounders": [], "findings": [],
-             "notes": [], "simulated": True, "kind": ""}  # fmt: skip
-    return Results(pd.concat(parts), frame, target, "network", **plain | fields), fitted
+    models = [Scored(name, Role.NETWORK if name == "network" else Role.BASELINE) for name in powers]
+    return Results(pd.concat(parts), frame, target, models, "network", **fields), fitted

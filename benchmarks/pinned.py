@@ -44,7 +44,8 @@ SHORT = "demo=true cv=kfold cv.folds=2 trainer.max_epochs=3 trainer.accelerator=
 def predictions(experiment: str) -> pd.Series:
     with tempfile.TemporaryDirectory() as output, contextlib.redirect_stdout(io.StringIO()):
         words = f"experiment={experiment} {SHORT} {SIZES[experiment]} output={output}"
-        return mslight.train(words.split()).predictions.set_index(["model", "sample"])["p_case"]
+        rows = mslight.train(words.split()).predictions.set_index(["model", "sample"])
+        return rows.filter(regex="^p_").iloc[:, 0]
 
 
 def main(action: str, folder: Path, experiments: list[str]) -> None:
@@ -55,7 +56,7 @@ def main(action: str, folder: Path, experiments: list[str]) -> None:
         if action == "write":
             found.to_csv(file)
             continue
-        pinned = pd.read_csv(file, index_col=["model", "sample"])["p_case"]
+        pinned = pd.read_csv(file, index_col=["model", "sample"]).iloc[:, 0]
         gaps = (found - pinned).abs().groupby("model").max()
         changed = gaps[~(gaps < 1e-6)]
         moved |= len(changed) > 0

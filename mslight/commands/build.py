@@ -11,6 +11,8 @@ from pydantic import NonNegativeInt, PositiveInt
 from mslight.arguments import checked, checked_arguments, parameters
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
+from mslight.estimators.base import Estimator
+from mslight.estimators.classical import as_estimator
 from mslight.estimators.training import Training
 from mslight.study.pretrained import Pretrained
 from mslight.study.recipe import Importance, Permutation, Recipe
@@ -61,10 +63,10 @@ def build_recipe(given: dict[str, Any]) -> Recipe:
         data=data,
         pretrained=Pretrained.load(pretrained, type(data)) if pretrained else None,
         model=factory(model, "model"),
-        stacked=build(config["stacks"][direct]) if direct else {},
+        stacked=_estimators(config["stacks"][direct]) if direct else {},
         training=_training(config),
         cv=factory(config["cv"], "cv")(),
-        estimators=build(config["estimators"]),
+        estimators=_estimators(config["estimators"]),
         panel=checked("panel.size", config["panel"]["size"], PositiveInt | Literal["auto"] | None),
         importance=Importance(**checked_arguments(Importance, config["importance"], "importance")),
         permutation=Permutation(
@@ -74,6 +76,10 @@ def build_recipe(given: dict[str, Any]) -> Recipe:
         config=given,
         **{key: checked(key, config[key], kind) for key, kind in _PLAIN.items()},
     )
+
+
+def _estimators(nodes: dict[str, Any]) -> dict[str, Estimator]:
+    return {name: as_estimator(each) for name, each in build(nodes).items() if each is not None}
 
 
 def _training(config: dict[str, Any]) -> Training:

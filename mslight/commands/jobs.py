@@ -43,7 +43,7 @@ def train(config: dict[str, Any], sweep: Path | None) -> None:
             study.write(results, folder)
             write_report(results, folder)
             write_json(results.metrics(), folder / FINISHED)
-        study.progress.finish()
+        study.steps.finish()
         log_results(logger, results, recipe.output)
     show_results(results, recipe.output)
 

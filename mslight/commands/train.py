@@ -51,7 +51,7 @@ def _train(config: dict[str, Any], sweep: Path | None) -> "Run":
     from mslight.commands import jobs
     from mslight.study.processes import launch
 
-    launch(partial(jobs.train, config, sweep), config["trainer"])
+    launch(partial(jobs.train, config, sweep), config["trainer"], config["cv"].get("jobs", 1))
     return Run(output)
 
 

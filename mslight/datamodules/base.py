@@ -14,11 +14,13 @@ from torch.utils.data import DataLoader, Dataset
 from mslight.arguments import checked_arguments
 from mslight.cohort import Cohort, Measurements, choose_target, flow, is_study, patient_groups
 from mslight.evaluate.screening import screen
-from mslight.evaluate.splits import PARTS, Fold, Holdout, fold_numbers
+from mslight.evaluate.splits import PARTS, Fold, Holdout, fold_numbers, with_validation
 from mslight.io.sheet import Sheet, read_sheet
 from mslight.methods import base
 from mslight.methods.base import Context, Prepared, View
 from mslight.transforms.columns import sheet_values
+
+COVARIATES = "covariates"  # the name of their view
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,12 @@ class CohortDataModule(LightningDataModule):
             cohort=cohort, fold=fold, preprocessing=fitted, prepared=prepared, as_new=as_new
         )
 
+    def for_inner_fold(self, training: np.ndarray, test: np.ndarray, seed: int) -> Self:
+        """A copy that serves a split of the training part, with as large a share to validate."""
+        share = len(self.fold.val) / len(self.fold.training)
+        train, val = with_validation(self.cohort.frame.loc[training], share, seed)
+        return self.but(fold=Fold(train, val, test))
+
     def narrowed(self, features: Sequence[str]) -> Self:
         """A copy that asks new samples for these features alone, where a method can."""
         return self
@@ -141,10 +149,15 @@ class CohortDataModule(LightningDataModule):
     def views(self) -> dict[str, View]:
         """What classical estimators may see: the method's views, markers and covariates."""
         columns = partial(sheet_values, self.cohort.sheet, self.fold.training)
-        views = {f"marker_{m}": partial(columns, [m], True) for m in self.settings.markers}
+        views = {view: partial(columns, [m], True) for m, view in self.marker_views.items()}
         if self.settings.covariates:
-            views["covariates"] = partial(columns, self.settings.covariates, False)
+            views[COVARIATES] = partial(columns, self.settings.covariates, False)
         return self.prepared.views() | views
+
+    @property
+    def marker_views(self) -> dict[str, str]:
+        """The name of each marker's view, by the marker's header."""
+        return {marker: f"marker_{marker}" for marker in self.settings.markers}
 
     @property
     def presentation(self) -> base.Presentation:

@@ -8,8 +8,16 @@ import numpy as np
 import xgboost
 
 from mslight.datamodules.base import CohortDataModule
-from mslight.estimators.base import Attribution, Estimator, Finder, against_the_rest
-from mslight.estimators.plain import fit_plain, load_boosted
+from mslight.estimators.base import (
+    Attribution,
+    Estimator,
+    FitSummary,
+    KnownClasses,
+    against_the_rest,
+    new_file,
+)
+from mslight.estimators.plain import fit_plain
+from mslight.estimators.plain_files import load_boosted
 from mslight.evaluate.splits import PARTS, inner_folds
 
 STEP = 0.25  # standard deviations. Trees cut at values that they saw, which must be no patient's
@@ -74,18 +82,20 @@ class Boosted(Estimator):
             found[:, kept] += against_the_rest(by_output)[np.arange(len(x)), :-1, outputs]
         return found / len(self.models) / (np.abs(x).clip(1) if method == "sensitivity" else 1)
 
-    def describe(self) -> str:
-        return f"an average of {len(self.models)} sets of boosted trees"
+    def summary(self) -> FitSummary:
+        return FitSummary(f"an average of {len(self.models)} sets of boosted trees")
 
-    def save(self, folder: Path, name: str) -> dict[str, Any]:
-        for number, model in enumerate(self.models):
-            model.save_model(folder / f"trees_{number}.json")
-        return {"columns": self.columns}
+    def save(self, folder: Path) -> dict[str, Any]:
+        files = []
+        for model in self.models:
+            model.save_model(file := new_file(folder, "trees.json"))
+            files.append(file.name)
+        return {"columns": self.columns, "files": files}
 
     @classmethod
-    def load(cls, folder: Path, saved: dict[str, Any], find: Finder) -> Self:
-        files = (folder / f"trees_{number}.json" for number in range(len(saved["columns"])))
-        return cls(models=[load_boosted(file) for file in files], columns=saved["columns"])
+    def load(cls, folder: Path, saved: dict[str, Any], classes: KnownClasses) -> Self:
+        models = [load_boosted(folder / Path(file).name) for file in saved["files"]]
+        return cls(models=models, columns=saved["columns"])
 
 
 def _rounded(data: CohortDataModule, rows: np.ndarray) -> np.ndarray:

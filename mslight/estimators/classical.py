@@ -1,11 +1,13 @@
-"""scikit-learn's and XGBoost's models, tuned and calibrated in inner folds."""
+"""Any scikit-learn estimator, tuned and calibrated in inner folds."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn import clone
+from sklearn.base import is_classifier
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import LogisticRegression
 from sklearn.linear_model import Ridge as RidgeRegression
@@ -13,16 +15,21 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC, SVR
 
 from mslight.datamodules.base import CohortDataModule
-from mslight.estimators.base import Attribution, Estimator, Finder, against_the_rest
-from mslight.estimators.plain import CoxRidge, check_tree, fit_plain, load_boosted, plain_scores
+from mslight.estimators.base import (
+    Attribution,
+    Estimator,
+    FitSummary,
+    KnownClasses,
+    against_the_rest,
+)
+from mslight.estimators.plain import CoxRidge, fit_plain, plain_scores
+from mslight.estimators.plain_files import keeps_samples, load_plain, save_plain
 from mslight.evaluate.scorers import quick_score
 from mslight.evaluate.splits import inner_folds
 from mslight.targets import Calibration, Kind, Target
 
 MOST_EXPLAINED = 100  # features of a sample, each of which costs a prediction
 _IGNORE_ROTATION = (LogisticRegression, PLSRegression, SVC, SVR, RidgeRegression, CoxRidge)
-# Besides what skops itself trusts.
-_TRUSTED = ["sklearn.tree._tree.Tree", "mslight.estimators.plain.CoxRidge"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class _Trial:
     settings: dict[str, Any]
     calibration: Calibration
     score: float
+    held_out: np.ndarray  # (row, output) uncalibrated scores
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,7 @@ class Tuned(Estimator):
         balanced: Weight the samples so that all classes count equally.
         calibrated: Fit the probabilities to the inner folds' held-out scores.
         calibration: That fit, once there is one.
+        inner: Held-out predictions for the training part.
     """
 
     estimator: Any
@@ -59,6 +68,10 @@ class Tuned(Estimator):
     balanced: bool = True
     calibrated: bool = True
     calibration: Calibration | None = None
+    inner: np.ndarray | None = None
+
+    def assumes_equal_classes(self) -> bool:
+        return self.balanced or self.calibrated
 
     def fit(self, data: CohortDataModule, seed: int) -> Self:
         rows, cohort = data.fold.training, data.cohort
@@ -74,18 +87,20 @@ class Tuned(Estimator):
         best = max(trials, key=lambda trial: (round(trial.score, 9), -trial.calibration.loss))
         calibration = best.calibration if self.calibrated else Calibration(1.0, np.zeros(1), 0.0)
         estimator = self._fit(best.settings, x, cohort.outcomes[rows], cohort.target)
-        return replace(self, estimator=estimator, calibration=calibration)
+        inner = cohort.target.link(calibration.slope * best.held_out + calibration.bias)
+        return replace(self, estimator=estimator, calibration=calibration, inner=inner)
+
+    def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
+        assert self.inner is not None
+        return self.inner
 
     def _fixed_settings(self, x: np.ndarray, seed: int) -> dict[str, Any]:
         own = self.estimator.get_params()
         fixed: dict[str, Any] = {"random_state": seed} if "random_state" in own else {}
-        if own.get("gamma") in (
-            "scale",
-            "auto",
-        ):  # They go by the columns, which a rotation changes.
-            fixed["gamma"] = float(
-                1 / (x.shape[1] * (x.var() if own["gamma"] == "scale" else 1) or 1)
-            )
+        # These go by the number of columns, which a rotation changes.
+        if own.get("gamma") in ("scale", "auto"):
+            variance = x.var() if own["gamma"] == "scale" else 1
+            fixed["gamma"] = float(1 / (x.shape[1] * variance or 1))
         return fixed
 
     def _try(
@@ -107,7 +122,9 @@ class Tuned(Estimator):
             quick_score(target, target.link(slope * score + bias), outcomes[part], groups[part])
             for score, (_, part) in zip(scores, parts, strict=True)
         ]
-        return _Trial(settings, Calibration(slope, bias, loss), float(np.nansum(found)))
+        by_row = pd.DataFrame(np.vstack(scores)).groupby(held).mean()  # over the repeats
+        held_out = by_row.reindex(range(len(rows))).fillna(by_row.mean()).to_numpy()
+        return _Trial(settings, Calibration(slope, bias, loss), float(np.nansum(found)), held_out)
 
     def _fit(
         self, settings: dict[str, Any], x: np.ndarray, outcomes: np.ndarray, target: Target
@@ -143,35 +160,37 @@ class Tuned(Estimator):
             found[row, tried] = scores[-1] - scores[:-1]
         return found
 
+    def summary(self) -> FitSummary:
+        return FitSummary(f"scikit-learn's {type(self.estimator).__name__}")
+
     def holds_samples(self) -> bool:
-        return isinstance(self.estimator, SVC | SVR)
+        return keeps_samples(self.estimator)
 
-    def save(self, folder: Path, name: str) -> dict[str, Any]:
-        import skops.io
-
-        if hasattr(self.estimator, "save_model"):
-            self.estimator.save_model(folder / (file := "xgboost.json"))
-        else:
-            skops.io.dump(self.estimator, folder / (file := "estimator.skops"))
+    def save(self, folder: Path) -> dict[str, Any]:
         assert self.calibration is not None
-        return {"file": file, "view": self.view, **self.calibration._asdict()}
+        return {
+            "file": save_plain(self.estimator, folder),
+            "view": self.view,
+            "balanced": self.assumes_equal_classes(),
+            **self.calibration._asdict(),
+        }
 
     @classmethod
-    def load(cls, folder: Path, saved: dict[str, Any], find: Finder) -> Self:
-        if saved["file"] == "xgboost.json":
-            estimator = load_boosted(folder / "xgboost.json")
-        else:
-            import skops.io
+    def load(cls, folder: Path, saved: dict[str, Any], classes: KnownClasses) -> Self:
+        return cls(
+            load_plain(folder / Path(saved["file"]).name, classes.trusted),
+            view=saved["view"],
+            balanced=saved["balanced"],
+            calibrated=saved["balanced"],
+            calibration=Calibration(saved["slope"], np.array(saved["bias"]), saved["loss"]),
+        )
 
-            estimator = skops.io.load(folder / "estimator.skops", trusted=_TRUSTED)
-            for tree in getattr(estimator, "estimators_", ()):
-                nodes = tree.tree_.__getstate__()["nodes"]
-                if len(nodes) != tree.tree_.node_count:
-                    raise ValueError("a tree has lost nodes")
-                links = (nodes[key] for key in ("left_child", "right_child", "feature"))
-                check_tree(*links, features=estimator.n_features_in_)
-        calibration = Calibration(saved["slope"], np.array(saved["bias"]), saved["loss"])
-        return cls(estimator, view=saved["view"], calibration=calibration)
+
+def as_estimator(given: Any) -> Estimator:
+    """One of mslight's estimators as it is; one of scikit-learn's with no settings to tune."""
+    if hasattr(given, "get_params"):
+        return Tuned(given, target="classification" if is_classifier(given) else "regression")
+    return given
 
 
 def _rotate(x: np.ndarray) -> np.ndarray:

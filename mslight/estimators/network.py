@@ -13,13 +13,20 @@ from pytorch_lightning.callbacks import EarlyStopping
 
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
-from mslight.estimators.base import Attribution, Estimator, Finder, against_the_rest, stable_name
-from mslight.estimators.training import Logged, Training
-from mslight.evaluate.splits import Fold, inner_folds, with_validation
+from mslight.estimators.base import (
+    Attribution,
+    Estimator,
+    FitSummary,
+    KnownClasses,
+    Logged,
+    against_the_rest,
+    new_file,
+    stable_name,
+)
+from mslight.estimators.training import Training
 from mslight.models.base import Classifier
 from mslight.transforms.scaling import chunks
 
-INNER_FOLDS = 3
 MOST_FOR_ORIGIN = 256  # training samples whose mean input attributions start from
 _LOSSES = {"regression": "Huber's", "survival": "Cox's"}
 
@@ -53,14 +60,11 @@ class Network(Estimator):
         origin = data.prepared.origin(some)
         return replace(self, model=model.float().eval(), curves=curves, origin=origin)
 
-    @property
-    def balanced(self) -> bool:  # type: ignore[override]
+    def assumes_equal_classes(self) -> bool:
         return self.model.balanced
 
-    @property
-    def unrecorded(self) -> Self:
-        """For a fit that is only a step on the way, which leaves no curves or checkpoint."""
-        return replace(self, training=replace(self.training, checkpoints=None, report=None))
+    def is_distributed(self) -> bool:
+        return True
 
     @torch.no_grad()
     def _logits(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
@@ -75,7 +79,7 @@ class Network(Estimator):
         return self.model.probabilities(self._logits(data, rows))
 
     @torch.no_grad()
-    def predict_parts(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
+    def predict_pixels(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
         if not hasattr(self.model, "parts"):
             return None
         logits = cast(Any, self.model.to(data.device)).parts(
@@ -84,7 +88,17 @@ class Network(Estimator):
         return logits.softmax(-1).cpu().numpy()
 
     def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
-        return self._kept_out(data) if self.model.holds_parts_out else self._refitted(data, seed)
+        if self.model.holds_parts_out:
+            return self._kept_out(data)
+        # These fits are only steps on the way, and leave no curves or checkpoints.
+        unrecorded = replace(self.training, checkpoints=None, report=None)
+        return Estimator.held_out(replace(self, training=unrecorded), data, seed)
+
+    def validation(self, data: CohortDataModule) -> tuple[np.ndarray, np.ndarray] | None:
+        if self.model.holds_parts_out:
+            return super().validation(data)
+        rows = data.fold.val
+        return (rows, self.predict(data, rows)) if len(rows) else None
 
     @torch.no_grad()
     def _kept_out(self, data: CohortDataModule) -> np.ndarray:
@@ -97,17 +111,6 @@ class Network(Estimator):
         found = [model.probabilities(torch.cat(logits).double().numpy())]
         found += [self.predict(data, fold.val)] if len(fold.val) else []
         return np.vstack(found)[np.argsort(np.r_[fold.train, fold.val])]
-
-    def _refitted(self, data: CohortDataModule, seed: int) -> np.ndarray:
-        rows, cohort = data.fold.training, data.cohort
-        found = np.full((len(rows), self.model.n_classes), 1 / self.model.n_classes)
-        for fit, held in inner_folds(cohort.labels[rows], cohort.groups[rows], INNER_FOLDS, seed):
-            parts = with_validation(
-                cohort.frame.loc[rows[fit]], len(data.fold.val) / len(rows), seed
-            )
-            inner = data.but(fold=Fold(*parts, rows[held]))
-            found[held] = self.unrecorded.fit(inner, seed).predict(inner, rows[held])
-        return found
 
     def explain(
         self, data: CohortDataModule, rows: np.ndarray, outputs: np.ndarray, method: Attribution
@@ -131,12 +134,15 @@ class Network(Estimator):
         model, parts = self.model.to(data.device), chunks(rows, data.settings.batch_size)
         return torch.cat([model.embed(self._inputs(data, part)).cpu() for part in parts]).numpy()
 
-    def calls(self, data: CohortDataModule, rows: np.ndarray) -> dict[str, list[str]]:
+    def extra_columns(self, data: CohortDataModule, rows: np.ndarray) -> dict[str, list[str]]:
         if type(self.model).calls is Classifier.calls:  # spares a pass through the network
             return {}
         return self.model.calls(self._logits(data, rows), data.cohort.target.names)
 
-    def describe(self) -> str:
+    def summary(self) -> FitSummary:
+        return FitSummary(self._description(), self.curves)
+
+    def _description(self) -> str:
         model, optimizer = self.model, self.model.optimizer(self.model.parameters())
         rate = optimizer.defaults["lr"]
         stops = any(isinstance(c, EarlyStopping) and c.patience for c in self.training.callbacks)
@@ -149,20 +155,22 @@ class Network(Estimator):
             + (", stopping early on validation patients" if stops and validated else "")
         )
 
-    def save(self, folder: Path, name: str) -> dict[str, Any]:
+    def save(self, folder: Path) -> dict[str, Any]:
         weights = {
             k: v.detach().cpu().contiguous().clone() for k, v in self.model.state_dict().items()
         }
-        safetensors.torch.save_file(weights, folder / "network.safetensors")
+        # The library's own `save_file` would make a file that only its owner can read.
+        file = new_file(folder, "network.safetensors")
+        file.write_bytes(safetensors.torch.save(weights))
         kind, arguments = stable_name(type(self.model)), dict(self.model.hparams)
-        return {"model": kind, "arguments": arguments, "origin": self.origin}
+        return {"model": kind, "arguments": arguments, "origin": self.origin, "file": file.name}
 
     @classmethod
-    def load(cls, folder: Path, saved: dict[str, Any], find: Finder) -> Self:
-        kind = find(saved["model"])
+    def load(cls, folder: Path, saved: dict[str, Any], classes: KnownClasses) -> Self:
+        kind = classes.find(saved["model"])
         model = kind(**saved["arguments"] | kind.OFFLINE)
         model.load_state_dict(
-            saved.get("state") or safetensors.torch.load_file(folder / "network.safetensors")
+            saved.get("state") or safetensors.torch.load_file(folder / Path(saved["file"]).name)
         )
         return cls(partial(kind), model=model.eval(), origin=saved.get("origin"))
 

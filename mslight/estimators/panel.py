@@ -1,7 +1,7 @@
 """A few markers and a formula on their measured values, all chosen from the training part."""
 
 import warnings
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,10 +12,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lars_path
 
 from mslight.arguments import convert
-from mslight.cohort import Cohort
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError
-from mslight.estimators.base import Attribution, Estimator, Finder, against_the_rest
+from mslight.estimators.base import (
+    Attribution,
+    Estimator,
+    FitSummary,
+    KnownClasses,
+    against_the_rest,
+)
+from mslight.estimators.formula import Formula
 from mslight.estimators.plain import fit_plain, plain_scores
 from mslight.evaluate.scorers import quick_score
 from mslight.evaluate.splits import PARTS, inner_folds
@@ -29,35 +35,6 @@ SHORTLIST = 200  # features with the largest effects in a half, which it picks f
 
 
 @dataclass(frozen=True)
-class Formula:
-    """scores = bias + logs @ weight. It needs no feature but its own, so nothing is normalised.
-
-    Args:
-        features: The markers.
-        logarithms: Take each one's measured value to its log.
-        fill: The log that a missing value gets.
-        mean: Of each one's logs in training.
-        weight: (marker, output).
-        bias: (output,).
-    """
-
-    features: list[str]
-    logarithms: list[Logarithm]
-    fill: np.ndarray
-    mean: np.ndarray
-    weight: np.ndarray
-    bias: np.ndarray
-
-    def columns(self, cohort: Cohort) -> np.ndarray:
-        return pd.Index(cohort.measured.features["feature"]).get_indexer(self.features)
-
-    def logs(self, cohort: Cohort, rows: np.ndarray) -> np.ndarray:
-        measured = cohort.measured.table[np.ix_(rows, self.columns(cohort))]
-        logs = np.array([log(x) for log, x in zip(self.logarithms, measured.T, strict=True)]).T
-        return np.where(np.isnan(logs), self.fill, logs)
-
-
-@dataclass(frozen=True)
 class Panel(Estimator):
     """Stability selection (Meinshausen and Bühlmann), then a linear model.
 
@@ -65,19 +42,19 @@ class Panel(Estimator):
         size: How many markers. `auto` takes the fewest within one standard error of the best.
         estimator: An unfitted linear estimator for the target.
         formula: The result.
-        curve: For each size tried: `size`, and the `score` and its `error` in inner folds.
         inner: Held-out predictions for the training part, with markers chosen without them.
     """
 
     size: int | Literal["auto"]
     estimator: Any = None
     formula: Formula | Any = None
-    curve: dict[str, list[float]] = field(default_factory=dict)
     inner: np.ndarray | None = None
 
     def fit(self, data: CohortDataModule, seed: int) -> Self:
         cohort, rows, target = data.cohort, data.fold.training, data.cohort.target
-        usable, sizes = _usable(data), self.sizes(data)
+        usable = _usable(data)
+        sizes: Any = [n for n in SIZES if n <= len(usable)] if self.size == "auto" else [self.size]
+        check_size(self.size, data)
         logarithms, fill, logs = _logs(data, usable)
         outcomes, groups = cohort.outcomes[rows], cohort.groups[rows]
         parts = inner_folds(cohort.labels[rows], groups, PARTS, seed)
@@ -102,23 +79,12 @@ class Panel(Estimator):
             [logarithms[index] for index in chosen],
             fill[chosen],
             logs[:, chosen].mean(axis=0),
-            fits[best].slope * weight,
-            fits[best].slope * bias + fits[best].bias,
+            weight,
+            bias,
+            {"size": sizes, "score": list(curve["mean"]), "error": list(curve["sem"])},
         )
-        tried = {"size": sizes, "score": list(curve["mean"]), "error": list(curve["sem"])}
-        return replace(self, formula=formula, curve=tried, inner=inner[best])
-
-    def sizes(self, data: CohortDataModule) -> list[Any]:
-        """Those to try."""
-        usable = len(_usable(data))
-        if self.size == "auto":
-            return [size for size in SIZES if size <= usable]
-        if self.size > usable:
-            raise InputError(
-                f"panel.size={self.size} is larger than the table: it has {usable} features that "
-                "vary and pass the filters. Choose a smaller size, or auto."
-            )
-        return [self.size]
+        calibrated = formula.rescaled(fits[best].slope, fits[best].bias)
+        return replace(self, formula=calibrated, inner=inner[best])
 
     def _regress(
         self, logs: np.ndarray, outcomes: np.ndarray, target: Target
@@ -148,22 +114,30 @@ class Panel(Estimator):
         found[:, formula.columns(data.cohort)] = against_the_rest(formula.weight).T[outputs] * steps
         return found
 
-    def needs(self) -> list[str]:
-        return self.formula.features
+    def as_formula(self) -> Formula:
+        return self.formula
 
-    def describe(self) -> str:
+    def summary(self) -> FitSummary:
         size = "as few markers as do well" if self.size == "auto" else f"{self.size} markers"
-        return (
+        return FitSummary(
             f"a linear formula on the logs of {size}, chosen in each training part by how often "
             f"the lasso picked them in {HALVES} random halves of its patients"
         )
 
-    def save(self, folder: Path, name: str) -> dict[str, Any]:
+    def save(self, folder: Path) -> dict[str, Any]:
         return asdict(self.formula)
 
     @classmethod
-    def load(cls, folder: Path, saved: dict[str, Any], find: Finder) -> Self:
+    def load(cls, folder: Path, saved: dict[str, Any], classes: KnownClasses) -> Self:
         return cls(len(saved["features"]), formula=convert(saved, Formula))
+
+
+def check_size(size: int | Literal["auto"], data: CohortDataModule) -> None:
+    if size != "auto" and size > (usable := len(_usable(data))):
+        raise InputError(
+            f"panel.size={size} is larger than the table: it has {usable} features that vary and "
+            "pass the filters. Choose a smaller size, or auto."
+        )
 
 
 def _usable(data: CohortDataModule) -> np.ndarray:

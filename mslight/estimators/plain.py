@@ -1,8 +1,6 @@
 """Fitting and reading any scikit-learn or XGBoost estimator, whatever the target."""
 
-import json
 import warnings
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +10,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import has_fit_parameter
 
 from mslight.targets import Target
 from mslight.targets.survival import partial_likelihood
@@ -46,8 +45,9 @@ def fit_plain(
     with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
         warnings.simplefilter("ignore", ConvergenceWarning)  # in poor corners of a grid
         if is_classifier(estimator):
-            weights = target.weights(outcomes) if balanced else None
-            return estimator.fit(x, outcomes, sample_weight=weights)
+            if balanced and has_fit_parameter(estimator, "sample_weight"):
+                return estimator.fit(x, outcomes, sample_weight=target.weights(outcomes))
+            return estimator.fit(x, outcomes)  # calibration then evens the classes out
         if isinstance(estimator, CoxRidge):
             return estimator.fit(x, outcomes)
         if getattr(estimator, "objective", "") == "survival:cox":  # negative stands for censored
@@ -68,27 +68,6 @@ def plain_scores(estimator: Any, x: np.ndarray) -> np.ndarray:
     if hasattr(estimator, "decision_function"):
         margin = estimator.decision_function(x).astype(np.float64)
         return np.c_[-margin, margin] / 2 if margin.ndim == 1 else margin
+    if not hasattr(estimator, "predict_proba"):
+        return (estimator.predict(x)[:, None] == estimator.classes_).astype(np.float64)
     return np.log(estimator.predict_proba(x).astype(np.float64) + 0.01)
-
-
-def load_boosted(file: Path) -> Any:
-    from xgboost import XGBClassifier, XGBRegressor
-
-    learner = json.loads(file.read_bytes())["learner"]
-    for tree in learner["gradient_booster"]["model"]["trees"]:
-        keys = ("left_children", "right_children", "split_indices")
-        links = (np.array(tree[key]) for key in keys)
-        check_tree(*links, features=int(tree["tree_param"]["num_feature"]))
-    has_classes = learner["objective"]["name"].startswith(("binary", "multi"))
-    estimator = XGBClassifier() if has_classes else XGBRegressor()
-    estimator.load_model(file)
-    return estimator
-
-
-def check_tree(*links: np.ndarray, features: int) -> None:
-    """The libraries follow a tree's indices unchecked, out of their memory or round in a circle."""
-    forks, count = np.flatnonzero(links[0] != -1), len(links[0])
-    left, right, feature = (each[forks] for each in links)
-    onward = (np.minimum(left, right) > forks) & (np.maximum(left, right) < count)
-    if not (count and onward.all() and ((feature >= 0) & (feature < features)).all()):
-        raise ValueError("a tree's nodes point outside it")

@@ -16,7 +16,13 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from mslight.arguments import convert
 from mslight.datamodules.base import CohortDataModule
-from mslight.estimators.base import Attribution, Estimator, Finder, against_the_rest
+from mslight.estimators.base import (
+    Attribution,
+    Estimator,
+    FitSummary,
+    KnownClasses,
+    against_the_rest,
+)
 from mslight.evaluate.splits import PARTS, inner_folds
 from mslight.targets import Target
 
@@ -144,19 +150,19 @@ class Ridge(Estimator):
             slopes = slopes + radial.slopes(x if at_sample else x / 2, outputs)
         return slopes if at_sample else slopes * x
 
-    def describe(self) -> str:
+    def summary(self) -> FitSummary:
         kinds = "linear and radial-basis" if self.kernel else "linear"
-        return f"an average of {kinds} ridge regressions on the values"
+        return FitSummary(f"an average of {kinds} ridge regressions on the values")
 
     def holds_samples(self) -> bool:
         return self.kernel
 
-    def save(self, folder: Path, name: str) -> dict[str, Any]:
+    def save(self, folder: Path) -> dict[str, Any]:
         assert self.regression is not None
         return asdict(self.regression)
 
     @classmethod
-    def load(cls, folder: Path, saved: dict[str, Any], find: Finder) -> Self:
+    def load(cls, folder: Path, saved: dict[str, Any], classes: KnownClasses) -> Self:
         regression = convert(saved, Regression)
         return cls(regression.radial is not None, regression)
 

@@ -16,9 +16,8 @@ from pytorch_lightning.loggers import Logger
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from mslight.errors import TERMINATED, InputError
+from mslight.estimators.base import Logged
 from mslight.io.files import PARTIAL
-
-Logged = dict[str, float]  # one call to a logger, with its `epoch`
 
 
 class Curves(Logger):

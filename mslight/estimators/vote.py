@@ -23,6 +23,8 @@ class Vote(Estimator):
         most: Parts to train on. Those of one sample are much alike.
     """
 
+    can_be_saved = False
+
     estimator: Any
     view: str = "pixels"
     most: int = 5000

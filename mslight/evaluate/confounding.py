@@ -1,6 +1,7 @@
 """Does the batch or the injection order alone give the label away?"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,39 @@ BATCH_CHANCE, ORDER_CHANCE = 0.03, 0.01
 PERMUTATIONS = 1000
 
 
-def batch_confounded(cohort: pd.DataFrame, order: np.ndarray | None) -> list[Finding]:
+@dataclass(frozen=True)
+class Confounding:
+    """Something other than the measurements that predicts the label.
+
+    Args:
+        cause: What it is, as a sentence's subject.
+        auc: How well it does so.
+        by_batch: Whether it is the batch, so that a score within batches is free of it.
+    """
+
+    cause: str
+    auc: float
+    by_batch: bool = False
+
+    def finding(self, within_batches: str = "") -> Finding:
+        """`within_batches` states the score within a batch, if that is still above chance."""
+        message = (
+            f"{self.cause} alone predicts the label (AUC {self.auc:.2f}), so a model may be "
+            "recognising when or where a sample was measured. Measure the classes together, in "
+            "random order."
+        )
+        if within_batches:
+            headline = "The model seems to work, but the classes were not measured alike."
+            return Finding("batch_confounded", f"{message} {within_batches}", headline)
+        headline = "This score is not evidence about the classes: they were not measured alike."
+        return Finding("batch_confounded", message, headline, "bad")
+
+
+def batch_confounded(cohort: pd.DataFrame, order: np.ndarray | None) -> list[Confounding]:
     return _by_batch(cohort) + ([] if order is None else _by_order(cohort.assign(order=order)))
 
 
-def _by_batch(cohort: pd.DataFrame) -> list[Finding]:
+def _by_batch(cohort: pd.DataFrame) -> list[Confounding]:
     rows = cohort[cohort["batch"] != ""].drop_duplicates(["group", "label", "batch"])
     # A patient's replicates in other batches are no further evidence of a pattern.
     weights = 1 / rows.groupby(["group", "label"])["batch"].transform("size").to_numpy()
@@ -39,13 +68,14 @@ def _by_batch(cohort: pd.DataFrame) -> list[Finding]:
 
     table = counts(unit_labels)
     found = auc((table / table.sum(axis=1, keepdims=True))[batch].round(9), labels)
-    if found < CONFOUNDED_AUC or _chance(chi_square, unit_labels) > BATCH_CHANCE:
-        # A handful of patients cannot pass the test, even where each class has its own batch.
-        return [_finding("Batch", found)] if found == 1 and len(table) == table.shape[1] else []
-    return [_finding("Batch", found)]
+    # A handful of patients cannot pass the test, even where each class has its own batch.
+    one_each = found == 1 and len(table) == table.shape[1]
+    if one_each or (found >= CONFOUNDED_AUC and _chance(chi_square, unit_labels) <= BATCH_CHANCE):
+        return [Confounding("Batch", found, by_batch=True)]
+    return []
 
 
-def _by_order(cohort: pd.DataFrame) -> list[Finding]:
+def _by_order(cohort: pd.DataFrame) -> list[Confounding]:
     """Predict each patient's label from those injected nearby."""
     run = cohort.dropna(subset="order").drop_duplicates(["group", "label"])
     anew_in_each_batch = run["order"].duplicated().any()
@@ -65,7 +95,7 @@ def _by_order(cohort: pd.DataFrame) -> list[Finding]:
     found = score(labels)
     if found < CONFOUNDED_AUC or (found < 0.99 and _chance(score, labels) > ORDER_CHANCE):
         return []
-    return [_finding("Injection order", found)]
+    return [Confounding("Injection order", found)]
 
 
 def _chance(score: Callable[[np.ndarray], float], labels: np.ndarray) -> float:
@@ -73,12 +103,3 @@ def _chance(score: Callable[[np.ndarray], float], labels: np.ndarray) -> float:
     rng, found = np.random.default_rng(0), score(labels)
     drawn = np.array([score(rng.permutation(labels)) for _ in range(PERMUTATIONS)])
     return float((drawn > found + 1e-9).mean() + (abs(drawn - found) <= 1e-9).mean() / 2)
-
-
-def _finding(cause: str, found: float) -> Finding:
-    message = (
-        f"{cause} alone predicts the label (AUC {found:.2f}), so a model may be recognising when "
-        "or where a sample was measured. Measure the classes together, in random order."
-    )
-    headline = "This score is not evidence about the classes: they were not measured alike."
-    return Finding("batch_confounded", message, headline, "bad")

@@ -1,29 +1,82 @@
 """Held-out predictions, scored: the content of metrics.json, and all that the report shows."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mslight.errors import listing
 from mslight.evaluate.batches import TOLERATED, Transfer, fails_in_batch
 from mslight.evaluate.checks import Finding
-from mslight.evaluate.intervals import Estimate
+from mslight.evaluate.confounding import Confounding
+from mslight.evaluate.intervals import UNDEFINED, Estimate
 from mslight.evaluate.metrics import ClassScorer
+from mslight.evaluate.roles import RIVALS, Role, Scored
 from mslight.evaluate.scorer import TITLES, Scorer, Summary, units
 from mslight.evaluate.scorers import scorer_for
-from mslight.evaluate.shift import UNCHECKED
+from mslight.evaluate.shift import Shift
 from mslight.figure import Picture
 from mslight.targets import Target
 
 FORMAT = 3
-NETWORK, ALONE = "network", "network_alone"
-DIRECT, TOP_TEN = "network_direct_only", "network_top_ten"
-ON_TABLE = "network_on_"
-PANEL, COVARIATES, WITH_COVARIATES = "panel", "covariates", "_with_covariates"
 NOTABLE = 0.01  # in the headline score
 NEAR_CHANCE, WEAK = 0.6, 0.7  # AUC; a weak pair is named only if its interval reaches 0.5
+
+
+@dataclass(frozen=True)
+class PanelResult:
+    """A panel fitted to the whole cohort.
+
+    Args:
+        table: panel.csv.
+        features: Its markers.
+        chosen: The share of folds that chose each feature, the most chosen first.
+        sizes_in_folds: How many markers each fold chose.
+        by_size: Score against size, as `Formula.by_size`.
+    """
+
+    table: pd.DataFrame
+    features: list[str]
+    chosen: dict[str, float]
+    sizes_in_folds: list[int]
+    by_size: dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class NetworkResult:
+    """How the network was trained, and what it uses.
+
+    Args:
+        curves: What each fold logged.
+        validation: By metric, its mean score on held-out patients of the training parts.
+        shares: In a stack, each member's mean share of the weight.
+        importance: importance.csv.
+        importance_method: A phrase that says what that measures.
+        table_shares: With several tables, each one's share of the importance.
+        pictures: Of the important features.
+    """
+
+    curves: list[list[dict[str, float]]]
+    validation: dict[str, float]
+    shares: dict[str, float]
+    importance: pd.DataFrame
+    importance_method: str
+    table_shares: dict[str, float]
+    pictures: list[Picture]
+
+
+@dataclass(frozen=True)
+class PermutationTest:
+    """The `scores` of a `model` in validations with labels shuffled between patients."""
+
+    model: str
+    scores: list[float]
+
+    def p_value(self, score: float) -> float:
+        lower = (np.array(self.scores) < score - 1e-12).sum()
+        return float(1 - lower / (len(self.scores) + 1))
 
 
 @dataclass
@@ -33,30 +86,39 @@ class Results:
     predictions: pd.DataFrame  # predictions.csv
     cohort: pd.DataFrame  # sample, patient, group, label, batch
     target: Target
-    lead: str  # the saved model
-    validation: str  # how the predictions were held out
-    subgroups: pd.DataFrame  # by sample: the user's covariates
-    confounders: list[str]  # which of batch and order the sheet let us check
-    findings: list[Finding]  # those made before scoring
-    notes: list[str]
-    simulated: bool
-    kind: str  # of data
+    models: list[Scored]
+    lead: str  # the name of the saved model
+    validation: str = ""  # how the predictions were held out
+    subgroups: pd.DataFrame = field(default_factory=pd.DataFrame)  # covariates as text, by sample
+    confounders: list[str] = field(default_factory=list)  # which of batch and order were checked
+    confounding: list[Confounding] = field(default_factory=list)
+    shift: Shift | None = None  # of a new cohort, from the training one
+    findings: list[Finding] = field(default_factory=list)  # others that were made before scoring
+    notes: list[str] = field(default_factory=list)
+    simulated: bool = False
+    kind: str = ""  # of data
     flow: dict[str, int] = field(default_factory=dict)  # of the sheet's rows
     covariates: pd.DataFrame | None = None  # by sample, as the sheet gives them
     missing: dict[str, float] = field(default_factory=dict)  # shares of the values
     transfer: Transfer | None = None
-    panel: pd.DataFrame | None = None  # panel.csv
+    network: NetworkResult | None = None
+    panel: PanelResult | None = None
+    permutation: PermutationTest | None = None
+    per_pixel: Summary | None = None  # the scores of held-out maps
     savable: list[str] = field(default_factory=list)  # the models that `save` may name
     balanced: bool = True  # whether the probabilities assume that classes are equally common
     threshold: float | None = None  # for calling the positive class
     external: bool = False  # a saved model on another cohort
     methods: str = ""
-    curves: list[list[dict[str, float]]] = field(default_factory=list)  # what each fold logged
-    importance: pd.DataFrame | None = None
-    importance_method: str = ""
     inputs: list[Picture] = field(default_factory=list)
-    feature_pictures: list[Picture] = field(default_factory=list)
-    extras: dict[str, Any] = field(default_factory=dict)  # further entries of metrics.json
+
+    def model(self, name: str) -> Scored:
+        return next(model for model in self.models if model.name == name)
+
+    def named(self, role: Role, subject: str = "") -> str | None:
+        """The name of the model with that role, if the run has one."""
+        found = (m.name for m in self.models if (m.role, m.subject) == (role, subject))
+        return next(found, None)
 
     @cached_property
     def samples(self) -> dict[str, pd.DataFrame]:
@@ -106,32 +168,40 @@ class Results:
     @cached_property
     def differences(self) -> dict[str, Estimate]:
         """The network's score minus each other model's, on the same patients."""
-        if (network := self.scorers.get(NETWORK)) is None:
+        if (own := self.named(Role.NETWORK)) is None:
             return {}
+        network = self.scorers[own]
         return {
             name: network.design.difference(network.headline, other.headline)
             for name, other in self.scorers.items()
-            if name != NETWORK
+            if name != own
         }
 
     def score(self, model: str) -> Estimate:
         """The mean over folds; pooled if no fold has a score."""
         return self.scorers[model].design.interval(self.scorers[model].headline)
 
+    def score_of(self, role: Role, subject: str = "") -> Estimate:
+        name = self.named(role, subject)
+        return UNDEFINED if name is None else self.score(name)
+
     @property
     def best_baseline(self) -> str | None:
-        baselines = [name for name in self.differences if not name.startswith((NETWORK, PANEL))]
+        baselines = [model.name for model in self.models if model.role in RIVALS]
         return min(baselines, key=lambda name: self.differences[name].value, default=None)
 
     @cached_property
     def added_value(self) -> dict[str, Estimate]:
         """By model: its score together with the covariates, less theirs alone."""
+        if (covariates := self.named(Role.COVARIATES)) is None:
+            return {}
+        alone = self.scorers[covariates]
         return {
-            name.removesuffix(WITH_COVARIATES): both.design.difference(
-                both.headline, self.scorers[COVARIATES].headline
+            model.subject: alone.design.difference(
+                self.scorers[model.name].headline, alone.headline
             )
-            for name, both in self.scorers.items()
-            if name.endswith(WITH_COVARIATES)
+            for model in self.models
+            if model.role is Role.WITH_COVARIATES
         }
 
     @cached_property
@@ -146,42 +216,30 @@ class Results:
     def all_findings(self) -> list[Finding]:
         """The worst first."""
         failing = fails_in_batch(self.by_batch, self.leading, self.transfer)
-        found = [*failing, *map(self._tempered, self.findings), *self._classes_near_chance()]
-        found += self._baseline_wins()
+        found = [
+            *failing,
+            *([self.shift.finding(self._calls_hold())] if self.shift else []),
+            *(each.finding(self._within_batches(each)) for each in self.confounding),
+            *self.findings,
+            *self._classes_near_chance(),
+            *self._baseline_wins(),
+        ]
         return sorted(found, key=lambda finding: finding.tone != "bad")
 
-    def _tempered(self, finding: Finding) -> Finding:
-        """A finding that was made without the scores, in their light."""
-        if finding.code == "cohort_shifted":
-            return self._shift_checked(finding)
-        if finding.code == "batch_confounded" and finding.message.startswith("Batch"):
-            return self._confounding_checked(finding)
-        return finding
-
-    def _shift_checked(self, finding: Finding) -> Finding:
+    def _calls_hold(self) -> bool:
         """A shift spoils the threshold sooner than the ranking, so the calls must hold too."""
         lead: Any = self.leading
-        calls_hold = all(
+        recalls_hold = all(
             lead.recall(k).value > max(expected - TOLERATED, 1 / len(self.target.names))
             for k, expected in enumerate(lead.expected_recalls())
         )
-        if not (calls_hold and self.score(self.lead).low > lead.chance):
-            return finding
-        return Finding(
-            finding.code,
-            finding.message.replace(UNCHECKED, "Quote this cohort's figures, not training's."),
-            "The model works in this cohort, although its values have moved.",
-        )
+        return recalls_hold and self.score(self.lead).low > lead.chance
 
-    def _confounding_checked(self, finding: Finding) -> Finding:
+    def _within_batches(self, confounding: Confounding) -> str:
         """Batches of unequal class mix flatter a score, but void it only if nothing is left."""
-        if not (within := self.within_batches).low > self.leading.chance:
-            return finding
-        return Finding(
-            finding.code,
-            f"{finding.message} Within a batch, the {self.title} is {within.value:.2f}.",
-            "The model seems to work, but the classes were not measured alike.",
-        )
+        if confounding.by_batch and (within := self.within_batches).low > self.leading.chance:
+            return f"Within a batch, the {self.title} is {within.value:.2f}."
+        return ""
 
     def _classes_near_chance(self) -> list[Finding]:
         if not isinstance(self.leading, ClassScorer) or len(self.target.names) < 3:
@@ -254,5 +312,22 @@ class Results:
             "batches_left_out": self.transfer and vars(self.transfer),
             "findings": [finding.record() for finding in self.all_findings],
             "notes": self.notes,
-            **self.extras,
+            **self._optional_metrics(),
         }
+
+    def _optional_metrics(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        if network := self.network:
+            tables = {
+                table: {"model": self.named(Role.ONE_TABLE, table), "importance": share}
+                for table, share in network.table_shares.items()
+            }
+            found |= {"validation": network.validation, "shares": network.shares, "tables": tables}
+        if self.panel:
+            found["panel"] = {k: v for k, v in asdict(self.panel).items() if k != "table"}
+        if test := self.permutation:
+            p, key = test.p_value(self.score(test.model).value), f"{self.leading.metric}s"
+            found["permutation"] = {"model": test.model, "p": p, key: test.scores}
+        if self.per_pixel:
+            found["per_pixel"] = self.per_pixel
+        return found

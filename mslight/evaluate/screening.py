@@ -9,7 +9,7 @@ import pandas as pd
 from mslight.cohort import Cohort, covariate
 from mslight.errors import InputError, listing
 from mslight.evaluate import checks
-from mslight.evaluate.confounding import batch_confounded
+from mslight.evaluate.confounding import Confounding, batch_confounded
 from mslight.evaluate.duplicates import duplicate_samples
 from mslight.evaluate.splits import MIN_PATIENTS
 from mslight.io.sheet import Sheet
@@ -27,7 +27,7 @@ def refuse_too_few(cohort: Cohort) -> None:
 
 
 def screen(cohort: Cohort, prepared: Prepared) -> tuple[Cohort, list[checks.Finding]]:
-    """The cohort with near-identical samples in one group, and what the checks found."""
+    """The cohort with near-identical samples in one group, and the finding if there are any."""
     rows, measured, groups = cohort.labelled, cohort.measured, cohort.groups.copy()
     if measured.may_hold_label:
         names = measured.features["feature"]
@@ -37,7 +37,7 @@ def screen(cohort: Cohort, prepared: Prepared) -> tuple[Cohort, list[checks.Find
             checks.stop_if_number_in_features(measured.table[rows], numbers, names, role)
     groups[rows], duplicates = duplicate_samples(prepared.values[rows], cohort.frame)
     cohort = replace(cohort, groups=groups)
-    return cohort, [*confounding(cohort), *duplicates]
+    return cohort, duplicates
 
 
 def confounders(sheet: Sheet) -> list[str]:
@@ -46,7 +46,7 @@ def confounders(sheet: Sheet) -> list[str]:
     return [name for role, name in names.items() if len(set(sheet.text(role)) - {""}) > 1]
 
 
-def confounding(cohort: Cohort) -> list[checks.Finding]:
+def confounding(cohort: Cohort) -> list[Confounding]:
     sheet = cohort.sheet
     order = sheet.numbers("order")[cohort.labelled] if sheet.has("order") else None
     return batch_confounded(cohort.frame, order)

@@ -20,10 +20,41 @@ FEWEST_FOR_SHIFT = 5  # patients
 # Among fewer finely measured features, equal rows arise by chance, and could be guessed.
 FEWEST_FOR_FINGERPRINTS, FEWEST_FOR_SKETCH = 10, 2
 _CELL, _ROUNDING = 1e-2, 1e-4  # of a fingerprint's sums
-UNCHECKED = (
-    "A sensitivity or specificity from training does not carry over. With a few labelled samples "
-    "measured in this way, recalibrate=true checks and adjusts the calls."
-)
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How a new cohort differs from the training one, with the features that matter most first.
+
+    Args:
+        moved: By feature, how many standard deviations its mean has moved.
+        missing: The features that are missing far more often.
+        features: How many the model has.
+    """
+
+    moved: dict[str, float]
+    missing: list[str]
+    features: int
+
+    def finding(self, calls_hold: bool = False) -> Finding:
+        """`calls_hold` says that labels have shown the calls to be right all the same."""
+        parts = ["As a group, these samples are unlike the training ones."]
+        if moved := [f"{name} ({shift:+.1f} SD)" for name, shift in self.moved.items()]:
+            parts.append(
+                f"Of {self.features:,} features, {len(moved):,} moved: {listing(moved, 8)}."
+            )
+        if self.missing:
+            parts.append(f"{len(self.missing):,} are missing: {listing(self.missing)}.")
+        if calls_hold:
+            parts.append("Quote this cohort's figures, not training's.")
+            headline = "The model works in this cohort, although its values have moved."
+            return Finding("cohort_shifted", " ".join(parts), headline)
+        parts.append(
+            "A sensitivity or specificity from training does not carry over. With a few labelled "
+            "samples measured in this way, recalibrate=true checks and adjusts the calls."
+        )
+        headline = "Do not rely on these calls: the samples are unlike the training ones."
+        return Finding("cohort_shifted", " ".join(parts), headline, "bad")
 
 
 @dataclass(frozen=True)
@@ -134,23 +165,17 @@ class TrainingProfile:
         patients: np.ndarray,
         names: np.ndarray,
         many_unlike: bool,
-    ) -> list[Finding]:
+    ) -> Shift | None:
         """`many_unlike` says that many of the samples are each unlike the training ones."""
         firsts = np.unique(patients, return_index=True)[1]
         lost = self.lost(missing[firsts])
         shift = np.where(lost, 0, self.moved(values[firsts]))
         changed = lost | (shift != 0)
         if changed.mean() < 0.05 and self.reliance[changed].sum() < 0.05 and not many_unlike:
-            return []
+            return None
         order = np.lexsort((-np.abs(shift), -self.reliance))
-        parts = ["As a group, these samples are unlike the training ones."]
-        if moved := [f"{names[i]} ({shift[i]:+.1f} SD)" for i in order if shift[i]]:
-            parts.append(f"Of {len(names):,} features, {len(moved):,} moved: {listing(moved, 8)}.")
-        if lost.any():
-            parts.append(f"{lost.sum():,} are missing: {listing(names[order][lost[order]])}.")
-        parts.append(UNCHECKED)
-        headline = "Do not rely on these calls: the samples are unlike the training ones."
-        return [Finding("cohort_shifted", " ".join(parts), headline, "bad")]
+        moved = {names[index]: float(shift[index]) for index in order if shift[index]}
+        return Shift(moved, list(names[order][lost[order]]), len(names))
 
 
 def distance(values: np.ndarray) -> np.ndarray:

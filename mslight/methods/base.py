@@ -223,10 +223,10 @@ class Presentation:
     def export_calls(self, folder: Path, calls: pd.DataFrame) -> None:
         """Write what belongs beside `mslight-predict`'s calls, such as where samples were found."""
 
-    def locate(self, rows: np.ndarray, predict_parts: Callable[..., Any]) -> dict[str, Any]:
+    def locate(self, rows: np.ndarray, predict_pixels: Callable[..., Any]) -> dict[str, Any]:
         """What `export_maps` needs of a model that never saw `rows`: JSON types or arrays, by name.
 
-        `predict_parts` is the estimator's, and takes inputs.
+        `predict_pixels` is the estimator's, and takes inputs.
         """
         return {}
 

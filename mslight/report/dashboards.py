@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.image import imread
 from pytorch_lightning.loggers import Logger, TensorBoardLogger, WandbLogger
 from pytorch_lightning.loggers.logger import DummyLogger
+from requests.utils import get_netrc_auth
 
 from mslight.evaluate.results import Results
 from mslight.progress import say
@@ -31,7 +32,6 @@ class Wandb(WandbLogger):
     def __init__(self, save_dir: str, offline: bool = False, **options: Any) -> None:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
-        from wandb.sdk.lib.wbauth import read_netrc_auth
 
         settings = wandb.Settings(
             console="off", silent=True, save_code=False, disable_git=True, disable_code=True,
@@ -41,7 +41,7 @@ class Wandb(WandbLogger):
         # What `wandb offline`, `wandb disabled` and the environment have set. We only hold back.
         own = wandb.setup(settings).settings
         if own.mode not in ("offline", "dryrun", "disabled"):
-            has_key = own.api_key or own.identity_token_file or read_netrc_auth(host=own.base_url)
+            has_key = own.api_key or own.identity_token_file or get_netrc_auth(own.base_url)
             if not has_key and not offline:
                 say(f"wandb has no API key, so it logs offline, to {save_dir}/wandb.")
             if offline or not has_key:
@@ -84,7 +84,8 @@ def log_results(logger: Logger, results: Results, output: Path) -> None:
         for model, metrics in results.scores.items()
         for metric, score in metrics.items()
     }
-    scores |= {f"val/{name}": value for name, value in results.extras["validation"].items()}
+    validation = results.network.validation if results.network else {}
+    scores |= {f"val/{name}": value for name, value in validation.items()}
     logger.log_metrics({name: value for name, value in scores.items() if pd.notna(value)}, step=0)
     for name in figures.FOR_DASHBOARDS:
         if not (file := output / "figures" / f"{name}.png").exists():  # another target's

@@ -9,10 +9,11 @@ from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
 from mslight.evaluate.intervals import Estimate
 from mslight.evaluate.metrics import ClassScorer
-from mslight.evaluate.results import COVARIATES, NETWORK, WITH_COVARIATES, Results
+from mslight.evaluate.results import Results
+from mslight.evaluate.roles import Role
 from mslight.evaluate.scorer import TITLES, Scorer
 from mslight.figure import GREY, LINES, Picture, colour, shorten, subplots
-from mslight.report.wording import model_name
+from mslight.report.wording import title
 from mslight.targets import balanced_weights
 
 FOR_DASHBOARDS = ("roc", "confusion", "kaplan_meier")  # they show no ids
@@ -37,9 +38,9 @@ def intervals(names: list[str], scores: list[Estimate], lead: str, scorer: type[
 
 
 def models(results: Results) -> Picture:
-    names = [model_name(name) for name in results.scores]
+    names = [title(results, name) for name in results.scores]
     scores = [results.score(name) for name in results.scores]
-    figure = intervals(names, scores, model_name(results.lead), type(results.leading))
+    figure = intervals(names, scores, title(results, results.lead), type(results.leading))
     numbers = pd.DataFrame(scores, pd.Index(names, name="model")).reset_index()
     return Picture("models", "All models, on the same held-out patients.", figure, numbers)
 
@@ -52,9 +53,12 @@ def _curves(results: Results) -> list[tuple[str, np.ndarray, np.ndarray]]:
         hardest = sorted(areas, key=lambda name: areas[name].value)[:MOST_CURVES]
         lines = [(name, lead.frame, name) for name in sorted(hardest)]
     else:
-        rival = results.best_baseline if results.lead == NETWORK else NETWORK
-        names = [name for name in (results.lead, rival) if name in results.scorers]
-        lines = [(model_name(name), results.scorers[name].frame, lead.positive) for name in names]
+        network = results.named(Role.NETWORK)
+        rival = results.best_baseline if results.lead == network else network
+        names = [name for name in (results.lead, rival) if name]
+        lines = [
+            (title(results, name), results.scorers[name].frame, lead.positive) for name in names
+        ]
     found = [(n, (f["label"] == c).to_numpy(), f[f"p_{c}"].to_numpy()) for n, f, c in lines]
     return [(shorten(name, 28), truth, p) for name, truth, p in found if 0 < truth.mean() < 1]
 
@@ -150,10 +154,11 @@ def decision_curve(results: Results) -> Picture:
     k, lead = target.names.index(target.positive), results.leading
     truth, shares = lead.labels == k, np.bincount(lead.labels, minlength=len(target.names))
     lines = {}
-    for name in (results.lead, results.lead + WITH_COVARIATES, COVARIATES):
-        if name in results.scorers:
+    both = results.named(Role.WITH_COVARIATES, results.lead)
+    for name in (results.lead, both, results.named(Role.COVARIATES)):
+        if name:
             odds = results.scorers[name].p * (shares if results.balanced else 1) + 1e-300
-            lines[shorten(model_name(name), 28)] = net_benefit(
+            lines[shorten(title(results, name), 28)] = net_benefit(
                 truth, odds[:, k] / odds.sum(axis=1), thresholds
             )
     lines["Act on everyone"] = net_benefit(truth, np.ones(len(truth)), thresholds)
@@ -199,7 +204,7 @@ def prevalence(results: Results) -> Picture:
 def learning(results: Results) -> Picture:
     figure, axis = subplots(size=(4.4, 4))
     for index, (key, name) in enumerate(_LOSSES.items()):
-        for number, logged in enumerate(results.curves):
+        for number, logged in enumerate(results.network.curves if results.network else []):
             if points := [(each["epoch"] + 1, each[key]) for each in logged if key in each]:
                 style = {"color": colour(index), "alpha": 0.6, "label": None if number else name}
                 axis.plot(*np.transpose(points), ".-", ms=2, **style)

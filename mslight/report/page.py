@@ -34,7 +34,7 @@ def write_report(results: Results, folder: Path) -> None:
         png = picture.save(folder / "figures", for_print=True)
         return base64.b64encode(png.read_bytes()).decode()
 
-    plots = [*_PLOTS[results.target.kind], *([figures.learning] if results.curves else [])]
+    plots = [*_PLOTS[results.target.kind], *([figures.learning] if results.network else [])]
     page = render(
         "report.html",
         results=results,
@@ -42,10 +42,10 @@ def write_report(results: Results, folder: Path) -> None:
         has_classes=len(results.target.predicted) > 1,
         heading=wording.heading(results),
         verdict=wording.verdict(results),
-        lead=wording.model_name(results.lead),
+        lead=wording.title(results, results.lead),
         estimate=wording.estimate,
         plots=[plot(results) for plot in plots],
-        top=None if results.importance is None else results.importance[:SHOWN_FEATURES],
+        top=results.network.importance[:SHOWN_FEATURES] if results.network else None,
         embed=embed,
         **{
             "tables": tables,

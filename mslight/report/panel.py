@@ -8,8 +8,8 @@ from mslight.figure import GREY, Picture, colour, subplots
 
 
 def formulas(results: Results) -> list[str]:
-    panel = results.panel
-    assert panel is not None
+    assert results.panel is not None
+    panel = results.panel.table
     several = len(results.target.predicted) > 2
     found = []
     for name, rows in panel.groupby("class") if several else [("", panel)]:
@@ -36,7 +36,7 @@ def reading(results: Results) -> str:
 
 def markers(results: Results) -> pd.DataFrame:
     assert results.panel is not None
-    rows = results.panel.drop_duplicates("feature")
+    rows = results.panel.table.drop_duplicates("feature")
     return pd.DataFrame(
         {
             "Marker": rows["feature"],
@@ -48,20 +48,18 @@ def markers(results: Results) -> pd.DataFrame:
 
 
 def others(results: Results) -> str:
-    record = results.extras["panel"]
-    left = {
-        name: share for name, share in record["chosen"].items() if name not in record["features"]
-    }
+    assert (panel := results.panel) is not None
+    left = {name: share for name, share in panel.chosen.items() if name not in panel.features}
     return listing(f"{name} ({share:.0%})" for name, share in left.items())
 
 
 def sizes(results: Results) -> list[Picture]:
-    record = results.extras["panel"]
-    if len(numbers := pd.DataFrame(record["by_size"])) < 2:
+    assert (panel := results.panel) is not None
+    if len(numbers := pd.DataFrame(panel.by_size)) < 2:
         return []
     figure, axis = subplots(size=(6, 3.4))
     axis.errorbar(*numbers.to_numpy().T, marker="o", color=colour(0), ecolor=GREY)
-    axis.axvline(len(record["features"]), linestyle=":", color=GREY)
+    axis.axvline(len(panel.features), linestyle=":", color=GREY)
     axis.set(xlabel="Markers", ylabel=results.title, xticks=numbers["size"])
     caption = (
         "Score against size in the whole cohort's inner folds, with one standard error. The line "

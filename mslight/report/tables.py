@@ -3,9 +3,10 @@
 import pandas as pd
 
 from mslight.evaluate.metrics import ClassScorer
-from mslight.evaluate.results import COVARIATES, WITH_COVARIATES, Results
+from mslight.evaluate.results import Results
+from mslight.evaluate.roles import Role
 from mslight.evaluate.scorer import TITLES, Scorer
-from mslight.report.wording import estimate, model_name, number
+from mslight.report.wording import estimate, number, title
 
 MOST_LEVELS = 30
 _BESIDE = ("balanced_accuracy", "brier", "mae")  # the headline, where models are compared
@@ -24,7 +25,7 @@ def models(results: Results) -> pd.DataFrame:
         gap = results.differences.get(name)
         rows.append(
             {
-                "Model": model_name(name) + (" (saved)" if name == results.lead else ""),
+                "Model": title(results, name) + (" (saved)" if name == results.lead else ""),
                 results.title: estimate(results.score(name)),
                 "Network minus this": estimate(gap, "+") if gap else "",
                 **{TITLES[m]: estimate(scores[m]) for m in _BESIDE if m in scores},
@@ -36,10 +37,10 @@ def models(results: Results) -> pd.DataFrame:
 def added_value(results: Results) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Model": model_name(name),
-            "Covariates alone": estimate(results.score(COVARIATES)),
+            "Model": title(results, name),
+            "Covariates alone": estimate(results.score_of(Role.COVARIATES)),
             "Measurements alone": estimate(results.score(name)),
-            "Both": estimate(results.score(name + WITH_COVARIATES)),
+            "Both": estimate(results.score_of(Role.WITH_COVARIATES, name)),
             "Gain over the covariates": estimate(gain, "+"),
         }
         for name, gain in results.added_value.items()
@@ -47,14 +48,16 @@ def added_value(results: Results) -> pd.DataFrame:
 
 
 def sources(results: Results) -> pd.DataFrame:
+    assert results.network is not None
     return pd.DataFrame(
         {
-            "Table": name,
-            f"{results.title} alone": estimate(results.score(each["model"])),
-            "All tables minus this": estimate(results.differences[each["model"]], "+"),
-            "Share of the importance": f"{each['importance']:.0%}",
+            "Table": model.subject,
+            f"{results.title} alone": estimate(results.score(model.name)),
+            "All tables minus this": estimate(results.differences[model.name], "+"),
+            "Share of the importance": f"{results.network.table_shares[model.subject]:.0%}",
         }
-        for name, each in results.extras["tables"].items()
+        for model in results.models
+        if model.role is Role.ONE_TABLE
     )
 
 

@@ -5,23 +5,19 @@ from dataclasses import dataclass
 
 from mslight.errors import listing
 from mslight.evaluate.intervals import Estimate
-from mslight.evaluate.results import (
-    ALONE,
-    COVARIATES,
-    DIRECT,
-    NETWORK,
-    ON_TABLE,
-    PANEL,
-    TOP_TEN,
-    WITH_COVARIATES,
-    Results,
-)
+from mslight.evaluate.results import Results
+from mslight.evaluate.roles import Role, Scored
 
-_NAMES = {
-    NETWORK: "Network",
-    ALONE: "Neural network alone",
-    DIRECT: "Classical part alone",
-    TOP_TEN: "Network, top ten features",
+_ROLES = {
+    Role.NETWORK: "Network",
+    Role.NEURAL_PART: "Neural network alone",
+    Role.CLASSICAL_PART: "Classical part alone",
+    Role.TOP_TEN: "Network, top ten features",
+    Role.ONE_TABLE: "Network on {} alone",
+    Role.MARKER: "{} alone",
+    Role.COVARIATES: "Covariates alone",
+}
+_BASELINES = {
     "logistic": "Logistic regression",
     "plsda": "PLS-DA",
     "svm": "SVM",
@@ -31,21 +27,22 @@ _NAMES = {
     "ridge": "Ridge regression",
     "cox": "Penalised Cox",
     "boosted_cox": "Boosted Cox",
-    "covariates": "Covariates alone",
 }
 POOLED_GAP = 0.05  # AUC; a pooled score this far below the headline is said beside it
 ABOVE_CHANCE = 0.1  # of the way from chance to perfect calls
 
 
-def model_name(name: str) -> str:
-    if name.startswith(ON_TABLE):
-        return f"Network on {name.removeprefix(ON_TABLE)} alone"
-    source, _, method = name.partition("_")
-    if source == "marker":
-        return f"{method} alone"
-    if method in _NAMES and name not in _NAMES:
-        return f"{_NAMES[method]} ({source})"
-    return _NAMES.get(name, name.replace("_", " ").capitalize())
+def model_title(model: Scored) -> str:
+    if model.role in _ROLES:
+        return _ROLES[model.role].format(model.subject)
+    view, _, method = model.name.partition("_")
+    if model.name not in _BASELINES and method in _BASELINES:
+        return f"{_BASELINES[method]} ({view})"
+    return _BASELINES.get(model.name, model.name.replace("_", " ").capitalize())
+
+
+def title(results: Results, name: str) -> str:
+    return model_title(results.model(name))
 
 
 def number(value: float, sign: str = "") -> str:
@@ -71,11 +68,11 @@ def verdict(results: Results) -> Verdict:
     """The worst true story first."""
     details = [_score(results), *_panel(results), *_added_value(results)]
     details += [*_against_baselines(results), *_parts(results)]
-    if test := results.extras.get("permutation"):
+    if test := results.permutation:
         details.append(
-            f"Against {len(test[results.leading.metric + 's'])} runs with labels shuffled "
-            "between patients, "
-            f"{model_name(test['model'])} has p = {test['p']:.3f}."
+            f"Against {len(test.scores)} runs with labels shuffled between patients, "
+            f"{title(results, test.model)} has p = "
+            f"{test.p_value(results.score(test.model).value):.3f}."
         )
     if results.external:
         details.append("This is a validation only if none of these patients was in training.")
@@ -132,8 +129,8 @@ def _score(results: Results) -> str:
     scores, lead, scorer = results.scores[results.lead], results.lead, results.leading
     text = f"{results.title} {estimate(results.score(lead))}"
     text += f", where {scorer.chance:g} is chance and 1 is perfect."
-    if lead != NETWORK:
-        text = f"{model_name(lead)}: {text}"
+    if lead != results.named(Role.NETWORK) and len(results.models) > 1:
+        text = f"{title(results, lead)}: {text}"
     mean, pooled = scores[scorer.metric], scores[f"{scorer.metric}_pooled"]
     if mean["folds"] < (folds := scorer.design.folds) and folds > 1:
         text += (
@@ -153,26 +150,26 @@ def _score(results: Results) -> str:
 
 
 def _panel(results: Results) -> list[str]:
-    if results.panel is None:
+    if results.panel is None or (name := results.named(Role.PANEL)) is None:
         return []
-    markers = results.extras["panel"]["features"]
+    markers = results.panel.features
     text = f"The panel has {len(markers)} markers: {listing(markers, 8)}."
-    if results.lead == PANEL:
+    if results.lead == name:
         return [f"{text} For that score, they were chosen anew in each fold."]
     return [
-        f"{text} Chosen anew in each fold, such a panel scores {estimate(results.score(PANEL))}."
+        f"{text} Chosen anew in each fold, such a panel scores {estimate(results.score(name))}."
     ]
 
 
 def _added_value(results: Results) -> list[str]:
-    name = results.lead if results.lead in results.added_value else NETWORK
-    if (gain := results.added_value.get(name)) is None:
+    if not results.added_value:
         return []
-    covariates = listing(results.subgroups.columns, 6)
+    name = results.lead if results.lead in results.added_value else next(iter(results.added_value))
+    gain, covariates = results.added_value[name], listing(results.subgroups.columns, 6)
+    alone, both = results.score_of(Role.COVARIATES), results.score_of(Role.WITH_COVARIATES, name)
     return [
         f"The {name} {'adds' if gain.low > 0 else 'is not shown to add'} to {covariates}: from "
-        f"{number(results.score(COVARIATES).value)} to "
-        f"{number(results.score(name + WITH_COVARIATES).value)}, a gain of {estimate(gain, '+')}."
+        f"{number(alone.value)} to {number(both.value)}, a gain of {estimate(gain, '+')}."
     ]
 
 
@@ -194,15 +191,16 @@ def _against_baselines(results: Results) -> list[str]:
     unclear = "not clearly different from"
     standing = "ahead of" if gap.low > 0 else "behind" if gap.high < 0 else unclear
     return [
-        f"The network is {standing} the best baseline ({model_name(best)}, "
+        f"The network is {standing} the best baseline ({title(results, best)}, "
         f"{number(results.score(best).value)}): the difference is {estimate(gap, '+')}."
     ]
 
 
 def _parts(results: Results) -> list[str]:
-    if DIRECT not in results.differences:
+    if (classical := results.named(Role.CLASSICAL_PART)) is None:
         return []
     return [
-        f"The network is a stack. Its neural part alone scores {number(results.score(ALONE).value)}"
-        f", and adds {estimate(results.differences[DIRECT], '+')} to its classical part."
+        "The network is a stack. Its neural part alone scores "
+        f"{number(results.score_of(Role.NEURAL_PART).value)}, and adds "
+        f"{estimate(results.differences[classical], '+')} to its classical part."
     ]

@@ -1,5 +1,6 @@
-"""The work on one fold. Each function fits all anew, and returns what `resume` keeps."""
+"""The work on one fold: every entry is fitted anew, and predicts the test patients."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -7,139 +8,99 @@ import pandas as pd
 
 from mslight.cohort import Cohort
 from mslight.datamodules.base import CohortDataModule
-from mslight.estimators.base import Estimator, against_the_rest, importance
-from mslight.estimators.network import Network
+from mslight.estimators.base import Estimator, FitSummary, fit_once, importance
+from mslight.estimators.ranks import computed_once
 from mslight.estimators.ridge import Ridge
-from mslight.estimators.stack import Stack
-from mslight.evaluate.importance import TOP
-from mslight.evaluate.results import (
-    ALONE,
-    COVARIATES,
-    DIRECT,
-    NETWORK,
-    ON_TABLE,
-    PANEL,
-    TOP_TEN,
-    WITH_COVARIATES,
-)
 from mslight.evaluate.scorers import SCORERS, quick_score
 from mslight.evaluate.shift import distance
 from mslight.evaluate.splits import Fold
-from mslight.methods.base import Prepared
+from mslight.study.entries import entries
 from mslight.study.maps import locate
-from mslight.study.recipe import Recipe
+from mslight.study.recipe import NETWORK, Placement, Recipe
 from mslight.targets import by_unit
-from mslight.transforms.scaling import Scaling
 
 
-def network_fold(
-    recipe: Recipe, cohort: Cohort, fold: Fold, worker: int | None, **recording: Any
-) -> dict[str, Any]:
-    data = recipe.serve(cohort, fold, worker)
-    model = recipe.network(worker, **recording).fit(data, recipe.fold_seed(fold))
-    network = model.members[NETWORK] if isinstance(model, Stack) else model
-    assert isinstance(network, Network)
-    probabilities = _with_and_without_network(model, data)
-    if recipe.importance.top_ten:
-        # Chosen on the training part, or the test patients would pick their own features.
-        ranking = importance(model, data, fold.training, recipe.importance.method)
-        leading = np.argsort(-ranking, kind="stable").argsort() < TOP
-        probabilities[TOP_TEN] = _on_some(recipe, data, leading, worker)
-    if len(sources := data.prepared.sources()) > 1:
-        probabilities |= {
-            ON_TABLE + n: _on_some(recipe, data, m, worker) for n, m in sources.items()
-        }
-    probabilities |= _with_covariates(recipe, NETWORK, model, data)
-    return {
-        "probabilities": probabilities,
-        "calls": {NETWORK: model.calls(data, fold.test)},
-        "located": locate(model, data) if recipe.save == NETWORK else {},
-        "curves": network.curves,
-        "description": model.describe(),
-        "shares": model.shares if isinstance(model, Stack) else {},
-        "validation": _validation_scores(model, data),
-        "distances": distance(data.prepared.values[fold.test]),
-        "rankings": _rankings(recipe, model, data, worker),
-    }
+@dataclass(frozen=True)
+class ModelResult:
+    """What one model made of a fold's test rows.
+
+    Args:
+        predictions: (row, output).
+        columns: Further ones for predictions.csv.
+        markers: Those that it chose, if it is a formula.
+    """
+
+    predictions: np.ndarray
+    columns: dict[str, list[str]]
+    markers: list[str]
 
 
-def _with_and_without_network(model: Estimator, data: CohortDataModule) -> dict[str, np.ndarray]:
-    if not isinstance(model, Stack):
-        return {NETWORK: model.predict(data, data.fold.test)}
-    each = {name: member.predict(data, data.fold.test) for name, member in model.members.items()}
-    classical = model.without(data, NETWORK).combine(data.cohort.target, each)
-    return {
-        NETWORK: model.combine(data.cohort.target, each),
-        ALONE: each[NETWORK],
-        DIRECT: classical,
-    }
+@dataclass(frozen=True)
+class FoldResult:
+    """All that is kept of a fold, which is also what `resume` takes up.
+
+    Args:
+        models: By name.
+        network: How the network was fitted.
+        validation: Its scores on held-out patients of the training part, by metric.
+        rankings: (seed, feature) its importances.
+        located: What the method keeps for its maps, from the model that will be saved.
+    """
+
+    models: dict[str, ModelResult]
+    network: FitSummary
+    validation: dict[str, float]
+    rankings: np.ndarray
+    located: dict[str, Any]
+    distances: np.ndarray
 
 
-def _on_some(
-    recipe: Recipe, data: CohortDataModule, features: np.ndarray, worker: int | None
-) -> np.ndarray:
-    """The predictions of a network that sees only the features of a mask."""
-    few = data.but(prepared=data.prepared.only(features))
-    return recipe.network(worker).fit(few, recipe.fold_seed(data.fold)).predict(few, data.fold.test)
+def run_fold(
+    recipe: Recipe, cohort: Cohort, fold: Fold, placement: Placement, worker: int | None
+) -> FoldResult:
+    data, seed = recipe.serve(cohort, fold, worker), recipe.fold_seed(fold)
+    placement = replace(placement, worker=worker)
+    fitted: dict[str, Estimator] = {}
+    for name, entry in entries(recipe, data, placement).items():
+        fitted[name] = fit_once(entry.build(fitted), data, seed)
+    reseeded = (
+        recipe.network(placement.unrecorded()).fit(data, recipe.fold_seed(fold, number))
+        for number in range(1, recipe.importance.seeds)
+    )
+    rankings = [_ranking(recipe, network, data) for network in (fitted[NETWORK], *reseeded)]
+    return computed_once(
+        lambda: FoldResult(
+            {name: _model_result(model, data) for name, model in fitted.items()},
+            fitted[NETWORK].summary(),
+            _validation_scores(fitted[NETWORK], data),
+            np.array(rankings),
+            locate(fitted[recipe.save], data),
+            distance(data.prepared.values[fold.test]),
+        )
+    )
 
 
-def _with_covariates(
-    recipe: Recipe, name: str, model: Estimator, data: CohortDataModule
-) -> dict[str, np.ndarray]:
-    """A linear model on the covariates and the model's score, which in training is held out."""
-    if COVARIATES not in data.views:
-        return {}
-    fold, target, seed = data.fold, data.cohort.target, recipe.fold_seed(data.fold)
-    scores = np.zeros((len(data.cohort.labels), len(target.predicted)))
-    scores[fold.training] = target.unlink(model.held_out(data, seed))
-    scores[fold.test] = target.unlink(model.predict(data, fold.test))
-    scores = against_the_rest(scores)
-    covariates = data.views[COVARIATES](np.arange(len(scores)))
-    both = np.c_[Scaling.fit(scores[fold.training])(scores), covariates]
-    joined = data.but(prepared=Prepared(values=both))
-    return {
-        name + WITH_COVARIATES: recipe.linear(data).fit(joined, seed).predict(joined, fold.test)
-    }
+def _model_result(model: Estimator, data: CohortDataModule) -> ModelResult:
+    rows, formula = data.fold.test, model.as_formula()
+    markers = formula.features if formula else []
+    return ModelResult(model.predict(data, rows), model.extra_columns(data, rows), markers)
+
+
+def _ranking(recipe: Recipe, network: Estimator, data: CohortDataModule) -> np.ndarray:
+    rows = data.fold.test if recipe.importance.held_out else data.fold.training
+    return computed_once(lambda: importance(network, data, rows, recipe.importance.method))
 
 
 def _validation_scores(model: Estimator, data: CohortDataModule) -> dict[str, float]:
     """On patients of the training part alone, so that a search may go by them."""
-    if not isinstance(model, Network) or model.model.holds_parts_out:
-        rows, held_out = data.fold.training, model.held_out(data, 0)
-    elif len(rows := data.fold.val):
-        held_out = model.predict(data, rows)
-    else:
+    if (validation := model.validation(data)) is None:
         return {}
-    target, outcomes, groups = (
-        data.cohort.target,
-        data.cohort.outcomes[rows],
-        data.cohort.groups[rows],
-    )
+    (rows, held_out), target = validation, data.cohort.target
+    outcomes, groups = data.cohort.outcomes[rows], data.cohort.groups[rows]
     return {
         SCORERS[target.kind].metric: quick_score(target, held_out, outcomes, groups),
         "log_loss": target.loss(*by_unit(held_out, outcomes, groups)),
     }
-
-
-def _rankings(
-    recipe: Recipe, model: Estimator, data: CohortDataModule, worker: int | None
-) -> list[np.ndarray]:
-    chosen, fold = recipe.importance, data.fold
-    rows = fold.test if chosen.held_out else fold.training
-    others = (
-        recipe.network(worker).fit(data, recipe.fold_seed(fold, n)) for n in range(1, chosen.seeds)
-    )
-    return [importance(each, data, rows, chosen.method) for each in (model, *others)]
-
-
-def baseline_fold(recipe: Recipe, cohort: Cohort, fold: Fold, worker: int | None) -> dict[str, Any]:
-    data, seed = recipe.data.on(cohort, fold), recipe.fold_seed(fold)
-    baselines = recipe.choose_baselines(data).items()
-    fitted = {name: each.fit(data, seed) for name, each in baselines}
-    found = {name: each.predict(data, fold.test) for name, each in fitted.items()}
-    if panel := fitted.get(PANEL):
-        found |= _with_covariates(recipe, PANEL, panel, data)
-    return {"probabilities": found, "calls": {}, "markers": panel.needs() if panel else []}
 
 
 def quick_fold(
@@ -150,15 +111,15 @@ def quick_fold(
     return Ridge().fit(data, 0).predict(data, test)
 
 
-def prediction_rows(cohort: Cohort, fold: Fold, found: dict[str, Any]) -> list[pd.DataFrame]:
-    """A fold's part of predictions.csv."""
-    who = cohort.frame.loc[fold.test, ["sample", "patient", *cohort.target.columns]].to_dict("list")
-    return [
-        pd.DataFrame({"model": name, "repeat": fold.repeat, "fold": fold.number, **who})
-        .join(cohort.target.calls(np.array(probabilities, float)))
-        .assign(**found["calls"].get(name, {}))
-        for name, probabilities in found["probabilities"].items()
-    ]
+def prediction_rows(cohort: Cohort, folds: list[Fold], results: list[FoldResult]) -> pd.DataFrame:
+    """predictions.csv, a model at a time."""
+    columns, parts = ["sample", "patient", *cohort.target.columns], []
+    for name in results[0].models:
+        for fold, result in zip(folds, results, strict=True):
+            who, own = cohort.frame.loc[fold.test, columns].to_dict("list"), result.models[name]
+            rows = pd.DataFrame({"model": name, "repeat": fold.repeat, "fold": fold.number, **who})
+            parts.append(rows.join(cohort.target.calls(own.predictions)).assign(**own.columns))
+    return pd.concat(parts, ignore_index=True)
 
 
 def split_rows(cohort: Cohort, folds: list[Fold]) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from mslight.targets import Classes
 
 def locate(model: Estimator, data: CohortDataModule) -> dict[str, Any]:
     """What the method keeps of a fitted model's view of the fold's test rows."""
-    return data.presentation.locate(data.fold.test, partial(model.predict_parts, data))
+    return data.presentation.locate(data.fold.test, partial(model.predict_pixels, data))
 
 
 def write_maps(
@@ -41,7 +41,7 @@ def write_maps(
     tested = results.samples[results.lead].drop_duplicates("sample")
     pixels = tested[["sample", "repeat", "fold", "group", "label"]].merge(maps.pixels, on="sample")
     scorer = results.scorer(pixels, by_patient=False)
-    results.extras["per_pixel"] = scorer.summary()
+    results.per_pixel = scorer.summary()
     auc = scorer.design.interval(scorer.headline)
     score = f"AUC per pixel: {auc.value:.2f} (95% interval {auc.low:.2f} to {auc.high:.2f})."
     return [*maps.notes, score]

@@ -18,12 +18,11 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from mslight.errors import InputError, listing
-from mslight.io.files import PARTIAL, plain, read_csv, sha256, write_json
+from mslight.io.files import PARTIAL, read_csv, sha256, write_json
 
 FINISHED = "metrics.json"  # written last
 RESULTS = (FINISHED, "model", "figures", "report.html", "config.yaml", "predictions.csv",
            "splits.csv", "importance.csv", "panel.csv")  # fmt: skip
-PROGRESS = ".progress"
 TEXT_COLUMNS = ("model", "sample", "patient", "label", "predicted", "part", "feature")
 _LOCK, _JOURNAL, _OURS = ".mslight-lock", ".mslight-journal", ".mslight"
 
@@ -116,47 +115,3 @@ def own_folder(output: Path, name: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _OURS).touch()
     return folder
-
-
-class Progress:
-    """The finished steps of an unfinished run, so that `resume` can skip them.
-
-    Args:
-        output: The run's folder.
-        fingerprint: Stands for the settings, the input files and mslight's version.
-        resume: Whether to take up the steps found there.
-        writes: False in the processes after the first.
-    """
-
-    def __init__(self, output: Path, fingerprint: str, resume: bool, writes: bool) -> None:
-        self.folder, self.fingerprint, self.writes = output / PROGRESS, fingerprint, writes
-        # Read once, before training: every process must skip the same steps.
-        steps = {file: json.loads(file.read_text(encoding="utf-8")) for file in self._files(resume)}
-        if any(step.get("fingerprint") != fingerprint for step in steps.values()):
-            raise InputError(
-                f"{output} was started with other settings, input files or another version of "
-                "mslight, so it cannot be resumed. Repeat the first command with resume=true, or "
-                "choose another output."
-            )
-        self.done = {
-            file.stem.removeprefix("step-"): step["result"] for file, step in steps.items()
-        }
-        for stale in self._files(writes and not resume):
-            stale.unlink()
-
-    def _files(self, wanted: bool = True) -> list[Path]:
-        return sorted(self.folder.glob("step-*.json")) if wanted else []
-
-    def keep(self, name: str, result: Any) -> Any:
-        """The result as JSON types, so the same whether computed now or before."""
-        self.done[name] = result = plain(result)
-        if self.writes:
-            step = {"fingerprint": self.fingerprint, "result": result}
-            write_json(step, self.folder / f"step-{name}.json")
-        return result
-
-    def finish(self) -> None:
-        for file in self._files():
-            file.unlink()
-        with suppress(OSError):
-            self.folder.rmdir()

@@ -5,11 +5,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from mslight.estimators.panel import Formula
+from mslight.estimators.formula import Formula
+from mslight.evaluate.results import PanelResult
 from mslight.targets import Target
 
 
-def panel_table(formula: Formula, target: Target, in_folds: list[list[str]]) -> pd.DataFrame:
+def panel_table(formula: Formula, target: Target, chosen: dict[str, float]) -> pd.DataFrame:
     """score = intercept + the sum of coefficient * transform(value), a row per marker.
 
     For two classes, the score is the log-odds of the positive one. More have a formula each.
@@ -18,14 +19,13 @@ def panel_table(formula: Formula, target: Target, in_folds: list[list[str]]) -> 
     if weight.shape[1] == 2:
         sign = np.where(np.array(names) == target.positive, 1, -1)[:, None]
         weight, bias, names = weight @ sign, bias @ sign, [target.positive]
-    counts = Counter(feature for fold in in_folds for feature in fold)
     markers = pd.DataFrame(
         {
             "feature": formula.features,
             "coefficient": 0.0,
             "transform": [each.written("value") for each in formula.logarithms],
             "if_missing": formula.fill,
-            "chosen": [counts[feature] / len(in_folds) for feature in formula.features],
+            "chosen": [chosen.get(feature, 0.0) for feature in formula.features],
         }
     )
     formulas = [
@@ -38,14 +38,8 @@ def panel_table(formula: Formula, target: Target, in_folds: list[list[str]]) -> 
     return pd.concat(formulas, ignore_index=True)
 
 
-def panel_record(
-    formula: Formula, curve: dict[str, list[float]], in_folds: list[list[str]]
-) -> dict[str, object]:
-    """For metrics.json."""
+def panel_result(formula: Formula, target: Target, in_folds: list[list[str]]) -> PanelResult:
     counts = Counter(feature for fold in in_folds for feature in fold)
-    return {
-        "features": formula.features,
-        "chosen": {feature: count / len(in_folds) for feature, count in counts.most_common()},
-        "sizes_in_folds": [len(fold) for fold in in_folds],
-        "by_size": curve,
-    }
+    chosen = {feature: count / len(in_folds) for feature, count in counts.most_common()}
+    table, sizes = panel_table(formula, target, chosen), [len(fold) for fold in in_folds]
+    return PanelResult(table, formula.features, chosen, sizes, formula.by_size)

@@ -13,6 +13,7 @@ from mslight.errors import InputError, counted, listing
 from mslight.evaluate import screening
 from mslight.evaluate.checks import Finding, too_few_patients
 from mslight.evaluate.results import FORMAT, Results
+from mslight.evaluate.roles import Role, Scored
 from mslight.io.files import write_csv
 from mslight.study.description import SCORING
 from mslight.study.recalibrate import RECALIBRATED, Recalibration, recalibrate
@@ -63,7 +64,8 @@ def predict_cohort(
     model: SavedModel, data: CohortDataModule, threshold: float | None, adjust: bool = False
 ) -> Prediction:
     calls, cohort = model.classify(data, threshold), data.cohort
-    findings, notes = _shift(model, data, calls), _notes(model, data, calls, threshold)
+    shift, notes = _shift(model, data, calls), _notes(model, data, calls, threshold)
+    findings = [shift.finding()] if shift else []
     scored, known = _new_patients(model, data, calls, notes)
     results, adjusted = None, None
     if adjust and known:
@@ -71,7 +73,7 @@ def predict_cohort(
     if adjust:
         adjusted = recalibrate(model, data.but(cohort=scored))
     if len(scored.labelled):
-        results = _score(model, data.but(cohort=scored), calls, threshold, known + findings, notes)
+        results = _score(model, data.but(cohort=scored), calls, threshold, known, notes, shift)
     if results and adjusted:
         results = _with_recalibration(results, adjusted)
     by_patient = _by_patient(cohort, calls, threshold) if cohort.sheet.has("patient") else None
@@ -89,7 +91,8 @@ def _with_recalibration(results: Results, adjusted: Recalibration) -> Results:
         lead=RECALIBRATED,
         threshold=None,
         # The shift is why the user is here, and the labels now say what it costs.
-        findings=[finding for finding in results.findings if finding.code != "cohort_shifted"],
+        shift=None,
+        models=[Scored(RECALIBRATED, Role.SAVED), *results.models],
         validation=f"adjusting the saved model in {adjusted.validation}",
         methods=(
             "A saved model's scores were shifted, and with enough patients stretched, to fit these "
@@ -98,7 +101,7 @@ def _with_recalibration(results: Results, adjusted: Recalibration) -> Results:
     )
 
 
-def _shift(model: SavedModel, data: CohortDataModule, calls: pd.DataFrame) -> list[Finding]:
+def _shift(model: SavedModel, data: CohortDataModule, calls: pd.DataFrame) -> Any:
     rows, prepared, cohort = data.fold.test, data.prepared, data.cohort
     names = cohort.measured.features["feature"].to_numpy()
     unlike = calls["unlike_training"].sum() >= max(UNLIKE * len(calls), 5)
@@ -185,6 +188,7 @@ def _score(
     threshold: float | None,
     findings: list[Finding],
     notes: list[str],
+    shift: Any,
 ) -> Results:
     about, cohort = model.about, data.cohort
     if nameless := (cohort.sheet.text("patient")[cohort.labelled] == "").sum():
@@ -196,18 +200,21 @@ def _score(
         predictions.assign(model=about.name, repeat=0, fold=0),
         cohort.frame,
         about.target,
+        [Scored(about.name, Role.SAVED)],
+        shift=shift,
+        confounding=screening.confounding(cohort),
         lead=about.name,
         validation="applying the saved model to this cohort",
         subgroups=screening.subgroups(cohort.sheet, data.settings.covariates),
         confounders=screening.confounders(cohort.sheet),
-        findings=findings + screening.confounding(cohort) + too_few_patients(cohort.frame),
+        findings=findings + too_few_patients(cohort.frame),
         notes=notes,
         simulated=about.simulated,
         kind=cohort.measured.kind,
         flow=cohort.flow,
         covariates=screening.covariates(cohort.sheet, data.settings.covariates),
         missing=screening.missingness(cohort, data.prepared),
-        balanced=model.estimator.balanced,
+        balanced=model.estimator.assumes_equal_classes(),
         threshold=threshold,
         external=True,
         methods=(

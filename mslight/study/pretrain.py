@@ -6,8 +6,8 @@ from dataclasses import replace
 import torch
 
 from mslight.errors import InputError
+from mslight.estimators.base import Logged
 from mslight.estimators.network import start_from
-from mslight.estimators.training import Logged
 from mslight.evaluate.splits import Fold
 from mslight.methods.base import Context
 from mslight.models.contrastive import Contrastive

@@ -6,11 +6,18 @@ those of torchrun or srun.
 """
 
 import os
+import tempfile
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from multiprocessing.queues import SimpleQueue
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
+from filelock import FileLock, Timeout
 from joblib import Parallel, parallel_config
 from lightning_fabric.plugins.environments import LightningEnvironment, SLURMEnvironment
 from lightning_fabric.plugins.environments.lightning import find_free_network_port
@@ -26,7 +33,9 @@ def _slurm_tasks() -> int:
     """Processes that srun started. A batch script is one, however many tasks it asks for."""
     in_step = "SLURM_STEP_ID" in os.environ or os.environ.get("SLURM_PROCID", "0") != "0"
     tasks = os.environ.get("SLURM_STEP_NUM_TASKS", os.environ.get("SLURM_NTASKS", 1))
-    return int(tasks) if in_step and "LOCAL_RANK" not in os.environ else 1
+    # In an interactive shell, Lightning says no: only that one of the tasks runs this command.
+    started = in_step and SLURMEnvironment.detect() and "LOCAL_RANK" not in os.environ
+    return int(tasks) if started else 1
 
 
 class _TaskAsNode(SLURMEnvironment):
@@ -70,12 +79,18 @@ def device(trainer: dict[str, Any], worker: int | None = None) -> str:
         return "cpu"
     if worker is not None or _slurm_tasks() > 1:
         own = int(os.environ.get("SLURM_LOCALID", 0)) if worker is None else worker
-        return f"cuda:{own % torch.cuda.device_count()}"
-    return f"cuda:{_devices(trainer)[int(os.environ.get('LOCAL_RANK', 0))]}"
+    else:
+        own = int(os.environ.get("LOCAL_RANK", 0))
+    # One device, the default, is one for each process, of all that it can see.
+    given = _devices(trainer | {"devices": "auto"} if trainer.get("devices") == 1 else trainer)
+    return f"cuda:{given[own % len(given)]}"
 
 
-def is_distributed(trainer: dict[str, Any]) -> bool:
-    return _slurm_tasks() > 1 or len(_devices(trainer)) * trainer.get("num_nodes", 1) > 1
+def is_distributed(trainer: dict[str, Any], jobs: int = 1) -> bool:
+    """Whether several processes train one network. With `jobs`, the devices take a fold each."""
+    shared = jobs == 1 or "ddp" in str(trainer.get("strategy"))
+    devices = len(_devices(trainer)) if shared else 1
+    return _slurm_tasks() > 1 or devices * trainer.get("num_nodes", 1) > 1
 
 
 def placed(trainer: dict[str, Any], worker: int | None = None) -> dict[str, Any]:
@@ -83,7 +98,7 @@ def placed(trainer: dict[str, Any], worker: int | None = None) -> dict[str, Any]
     own, options = torch.device(device(trainer, worker)), dict(trainer)
     if trainer.get("accelerator") == "auto":  # Lightning would also take Apple's GPU, untested here
         options["accelerator"] = own.type
-    if worker is not None or _slurm_tasks() > 1:
+    if worker is not None or _slurm_tasks() > 1 or not is_distributed(trainer):
         options["devices"] = 1 if own.index is None else [own.index]
     if _slurm_tasks() > 1:
         options |= {"num_nodes": _slurm_tasks(), "strategy": "ddp", "plugins": [_TaskAsNode()]}
@@ -95,22 +110,43 @@ def placed(trainer: dict[str, Any], worker: int | None = None) -> dict[str, Any]
 def side_by_side(tasks: Sequence[Callable[[int | None], T]], jobs: int) -> Iterator[T]:
     """Each task's result in turn. A task is given its worker's number; None in this process."""
     if jobs == 1:
-        return (task(None) for task in tasks)
+        yield from (task(None) for task in tasks)
+        return
     # Sums are split among threads, so the same numbers need as many. Idle ones must not spin.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     with parallel_config("loky", inner_max_num_threads=torch.get_num_threads()):
         parallel = Parallel(jobs, return_as="generator")
-    return parallel(delayed_here(_quietly, task, n % jobs) for n, task in enumerate(tasks))
+    with tempfile.TemporaryDirectory() as folder:
+        seats = [Path(folder, str(number)) for number in range(jobs)]
+        yield from parallel(delayed_here(_in_worker, task, seats, os.getpid()) for task in tasks)
 
 
-def _quietly(task: Callable[[int], T], worker: int) -> T:
-    with quiet():
-        return task(worker)
+def _in_worker(task: Callable[[int], T], seats: list[Path], parent: int) -> T:
+    """A worker's number is that of a free seat, so no two tasks at work have the same device."""
+    _watch(parent)
+    for number, seat in enumerate(seats):
+        with suppress(Timeout), FileLock(seat, timeout=0), quiet():
+            return task(number)
+    raise RuntimeError("More tasks are at work than cv.jobs allows.")
 
 
-def launch(job: Callable[[], None], trainer: dict[str, Any]) -> None:
+@cache
+def _watch(parent: int) -> None:
+    """End this worker when its job is killed. It would hold its device for minutes otherwise."""
+
+    def wait() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def launch(job: Callable[[], None], trainer: dict[str, Any], jobs: int = 1) -> None:
     """Run `job` in one process per device. If one fails, the others are stopped."""
-    if "LOCAL_RANK" in os.environ or _slurm_tasks() > 1 or not is_distributed(trainer):
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not is_distributed(trainer):
+        raise InputError("torchrun started several processes for one device. Give trainer=ddp.")
+    if "LOCAL_RANK" in os.environ or _slurm_tasks() > 1 or not is_distributed(trainer, jobs):
         return job()
     count = len(_devices(trainer))
     if trainer.get("num_nodes", 1) > 1:

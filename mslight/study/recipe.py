@@ -1,5 +1,6 @@
 """All that one training run is asked to do, as typed values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,18 +11,35 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from mslight.cohort import Cohort
 from mslight.datamodules.base import CohortDataModule
-from mslight.errors import InputError, listing
-from mslight.estimators.base import Attribution, Estimator
+from mslight.estimators.base import Attribution, Estimator, Logged
 from mslight.estimators.classical import Tuned
 from mslight.estimators.network import Network
-from mslight.estimators.panel import Panel
 from mslight.estimators.stack import Stack
 from mslight.estimators.training import Training
-from mslight.evaluate.results import COVARIATES, NETWORK, PANEL
 from mslight.evaluate.splits import Fold, Scheme
 from mslight.models.base import Classifier
 from mslight.study import processes
 from mslight.study.pretrained import Pretrained
+
+NETWORK, PANEL = "network", "panel"  # the names that `save` knows them by
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where one fit of the network runs, and what is kept of it.
+
+    Args:
+        worker: Its number among those that run folds side by side; None in the job's own process.
+        checkpoints: The folder for its checkpoints; None throws them away.
+        report: Is told of each epoch.
+    """
+
+    worker: int | None = None
+    checkpoints: Path | None = None
+    report: Callable[[Logged], None] | None = None
+
+    def unrecorded(self) -> "Placement":
+        return Placement(self.worker)
 
 
 @dataclass(frozen=True)
@@ -83,40 +101,18 @@ class Recipe:
             device=processes.device(self.training.trainer, worker)
         )
 
-    def network(self, worker: int | None = None, **recording: Any) -> Estimator:
-        """The recipe's own model, unfitted. `recording` is `checkpoints` and `report`."""
-        trainer = self.training.trainer
-        training = replace(self.training, trainer=processes.placed(trainer, worker), **recording)
-        network = Network(
-            self.model, training, start=self.pretrained.state() if self.pretrained else {}
+    def network(self, placement: Placement) -> Estimator:
+        """The recipe's own model, unfitted."""
+        training = replace(
+            self.training,
+            trainer=processes.placed(self.training.trainer, placement.worker),
+            checkpoints=placement.checkpoints,
+            report=placement.report,
         )
+        start = self.pretrained.state() if self.pretrained else {}
+        network = Network(self.model, training, start=start)
         return Stack({NETWORK: network, **self.stacked}) if self.stacked else network
 
     def linear(self, data: CohortDataModule, view: str = "values") -> Tuned:
         """The target's linear baseline."""
         return replace(self.estimators[data.cohort.target.linear_baseline], view=view)
-
-    def choose_baselines(self, data: CohortDataModule) -> dict[str, Estimator]:
-        """Those asked for; and always a panel, and those on columns and tables that were named."""
-        views, kind = data.views, data.cohort.target.kind
-        known = {name: each for name, each in self.estimators.items() if each.view in views}
-        offered = {name: each for name, each in known.items() if each.target == kind}
-        if unknown := [name for name in self.baselines or () if name not in known]:
-            raise InputError(
-                f"There is no baseline {listing(unknown)}. Use {listing(offered, 30)}."
-            )
-        names = [name for name in self.baselines or () if name in offered]
-        if not names and self.baselines != []:  # an experiment may list another target's
-            names = list(offered)
-        names += [name for name, each in offered.items() if each.view == "table"]
-        columns = [view for view in views if view == COVARIATES or view.startswith("marker_")]
-        found = {name: offered[name] for name in names} | {v: self.linear(data, v) for v in columns}
-        return found | (
-            {PANEL: Panel(self.panel, self.linear(data).estimator)} if self.panel else {}
-        )
-
-    def savable(self, data: CohortDataModule) -> list[str]:
-        """The models that need nothing but a new sample's own measurements."""
-        own, baselines = data.prepared.views().keys() - {"table"}, self.choose_baselines(data)
-        tuned = [n for n, each in baselines.items() if isinstance(each, Tuned) and each.view in own]
-        return [NETWORK, *tuned, *([PANEL] if self.panel else [])]

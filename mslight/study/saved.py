@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,8 +13,7 @@ from pydantic import Field
 from mslight.arguments import convert
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError
-from mslight.estimators.base import Estimator, stable_name
-from mslight.estimators.stack import load_estimator, save_estimator
+from mslight.estimators.base import Estimator, load_estimator, save_estimator, stable_name
 from mslight.evaluate.results import FORMAT, Results
 from mslight.evaluate.shift import TrainingProfile
 from mslight.evaluate.splits import Fold
@@ -26,7 +24,7 @@ from mslight.quiet import quiet
 from mslight.study import processes
 from mslight.study.inputs import without_private
 from mslight.study.migrate import upgrade_model
-from mslight.study.store import DAMAGE, find_class, read_content, write_content
+from mslight.study.store import DAMAGE, Registry, read_content, write_content
 from mslight.targets import Classes, Survival, Target, Value
 
 
@@ -98,15 +96,15 @@ def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
         if "pretrained" in content:
             raise InputError(f"{folder} has seen no labels. Train with model.weights={folder}.")
         content = upgrade_model(content, folder)
-        find = partial(find_class, trusted=trust)
-        kind = find(content["data"])
+        classes = Registry(list(trust))
+        kind = classes.find(content["data"])
         return SavedModel(
             convert(content["about"], About),
             kind,
             content["settings"],
             convert(content["axes"], kind.Axes),
             convert(content["preprocessing"], kind.Preprocessing),
-            load_estimator(folder, content["estimator"], find),
+            load_estimator(folder, content["estimator"], classes),
         )
     except InputError:
         raise
@@ -142,7 +140,7 @@ class SavedModel:
         folder.mkdir()
         content = vars(self) | {
             "data": stable_name(self.data),
-            "estimator": save_estimator(self.estimator, folder, self.about.name),
+            "estimator": save_estimator(self.estimator, folder),
         }
         write_content({"format": FORMAT, **content}, folder)
 
@@ -188,7 +186,7 @@ class SavedModel:
         probabilities = self.estimator.predict(data, rows)
         probabilities[profile.lacks_too_much(data.prepared.gaps(rows))] = np.nan
         calls = target.calls(probabilities, threshold)
-        calls = calls.assign(**self.estimator.calls(data, rows))
+        calls = calls.assign(**self.estimator.extra_columns(data, rows))
         calls.insert(0, "sample", data.cohort.sheet.text("sample")[rows])
         novelty = profile.novelty(data.prepared.values[rows])
         return calls.assign(novelty=novelty.round(3), unlike_training=novelty > 1)

@@ -4,8 +4,7 @@ import hashlib
 import json
 import pkgutil
 import zipfile
-from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -34,13 +33,14 @@ _OWN = {"datamodules": "CohortDataModule", "estimators": "Estimator", "models": 
 def write_content(content: dict[str, Any], folder: Path) -> None:
     """`content` holds JSON types, arrays and dataclasses of those, nested at will."""
     arrays: dict[str, np.ndarray] = {}
-    text = plain(_without_arrays(content, arrays))
-    safetensors.numpy.save_file(arrays, folder / "preprocessing.safetensors")
+    text = plain(without_arrays(content, arrays))
+    # The library's own `save_file` would make a file that only its owner can read.
+    (folder / "preprocessing.safetensors").write_bytes(safetensors.numpy.save(arrays))
     text["files"] = {file.name: sha256(file) for file in sorted(folder.iterdir())}
     write_json(text | {"checksum": _checksum(text)}, folder / "model.json")
 
 
-def _without_arrays(content: Any, arrays: dict[str, np.ndarray]) -> Any:
+def without_arrays(content: Any, arrays: dict[str, np.ndarray]) -> Any:
     """`content` with each array moved to `arrays`, and a reference left in its place."""
     if isinstance(content, np.ndarray):
         arrays[key := str(len(arrays))] = np.array(content, order="C")
@@ -48,10 +48,15 @@ def _without_arrays(content: Any, arrays: dict[str, np.ndarray]) -> Any:
     if is_dataclass(content):
         content = {field.name: getattr(content, field.name) for field in fields(content)}
     if isinstance(content, dict):
-        return {key: _without_arrays(value, arrays) for key, value in content.items()}
+        return {key: without_arrays(value, arrays) for key, value in content.items()}
     if isinstance(content, list | tuple):
-        return [_without_arrays(value, arrays) for value in content]
+        return [without_arrays(value, arrays) for value in content]
     return content
+
+
+def with_arrays(text: str, arrays: dict[str, np.ndarray]) -> Any:
+    """The JSON `text` of `without_arrays`, with the arrays back in their places."""
+    return json.loads(text, object_hook=lambda it: arrays[it["$array"]] if "$array" in it else it)
 
 
 def _checksum(content: dict[str, Any]) -> str:
@@ -68,25 +73,30 @@ def read_content(folder: Path, newest: int) -> dict[str, Any]:
         for name, digest in content["files"].items():
             if sha256(folder / name) != digest:
                 raise ValueError(f"{name} was changed")
-    arrays = safetensors.numpy.load_file(folder / "preprocessing.safetensors")
-    return json.loads(text, object_hook=lambda it: arrays[it["$array"]] if "$array" in it else it)
+    return with_arrays(text, safetensors.numpy.load_file(folder / "preprocessing.safetensors"))
 
 
-def find_class(name: str, trusted: Sequence[str]) -> Any:
-    """One of mslight's DataModules, estimators or models; or a class that the user trusts."""
-    if name in trusted:
-        module, _, attribute = name.rpartition(".")
-        try:
-            return getattr(import_module(module), attribute)
-        except ImportError as error:
-            raise InputError(f"{name} cannot be imported ({error}). Run from its folder.") from None
-    for package, base in _OWN.items():
-        parent = getattr(import_module(f"mslight.{package}.base"), base)
-        for found in pkgutil.iter_modules(import_module(f"mslight.{package}").__path__):
-            kind = getattr(import_module(f"mslight.{package}.{found.name}"), name, None)
-            if isinstance(kind, type) and issubclass(kind, parent):
-                return kind
-    raise InputError(
-        f"The model needs the class {name!r}, which is not part of mslight. "
-        "If it is your own code, allow it with trust=[NAME]."
-    )
+@dataclass(frozen=True)
+class Registry:
+    """Finds mslight's own DataModules, estimators and models, and classes that are `trusted`."""
+
+    trusted: list[str]
+
+    def find(self, name: str) -> Any:
+        if name in self.trusted:
+            module, _, attribute = name.rpartition(".")
+            try:
+                return getattr(import_module(module), attribute)
+            except ImportError as error:
+                message = f"{name} cannot be imported ({error}). Run from its folder."
+                raise InputError(message) from None
+        for package, base in _OWN.items():
+            parent = getattr(import_module(f"mslight.{package}.base"), base)
+            for found in pkgutil.iter_modules(import_module(f"mslight.{package}").__path__):
+                kind = getattr(import_module(f"mslight.{package}.{found.name}"), name, None)
+                if isinstance(kind, type) and issubclass(kind, parent):
+                    return kind
+        raise InputError(
+            f"The model needs the class {name!r}, which is not part of mslight. "
+            "If it is your own code, allow it with trust=[NAME]."
+        )

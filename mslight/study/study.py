@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,13 @@ import pandas as pd
 from mslight.cache import file_digest
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
-from mslight.estimators.base import Estimator, importance
-from mslight.estimators.panel import Panel
-from mslight.estimators.training import Logged
+from mslight.estimators.base import Estimator, Logged, fit_once, importance
+from mslight.estimators.panel import check_size
 from mslight.evaluate import checks, screening
 from mslight.evaluate.batches import transfer
 from mslight.evaluate.importance import importance_table
-from mslight.evaluate.results import NETWORK, ON_TABLE, PANEL, Results
+from mslight.evaluate.results import NetworkResult, PermutationTest, Results
+from mslight.evaluate.roles import RIVALS
 from mslight.evaluate.shift import TrainingProfile, distance
 from mslight.evaluate.splits import Fold, with_validation
 from mslight.io.files import write_csv
@@ -25,16 +25,20 @@ from mslight.methods.base import Context
 from mslight.progress import rank, say, track
 from mslight.study import folds, processes
 from mslight.study.description import describe_importance, describe_methods
+from mslight.study.entries import entries
+from mslight.study.folds import FoldResult
 from mslight.study.inputs import input_paths
 from mslight.study.maps import write_maps
-from mslight.study.output import Progress, own_folder
-from mslight.study.panels import panel_record, panel_table
+from mslight.study.output import own_folder
+from mslight.study.panels import panel_result
 from mslight.study.permutation import permuted_score
-from mslight.study.recipe import Recipe
+from mslight.study.recipe import PANEL, Placement, Recipe
 from mslight.study.record import fingerprint, write_record
 from mslight.study.saved import save_model
+from mslight.study.steps import Steps
 
-Task = Callable[[int | None], Any]  # takes its worker's number
+T = TypeVar("T")
+Task = Callable[[int | None], T]  # takes its worker's number
 
 
 class Study:
@@ -58,29 +62,32 @@ class Study:
         self.splits = recipe.cv.split(self.cohort.frame, recipe.val_size)
         self.notes = [*cohort.measured.notes, *self.splits.notes]
         self.notes += [recipe.pretrained.note(whole)] if recipe.pretrained else []
-        self.baselines, self.savable = recipe.choose_baselines(whole), recipe.savable(whole)
+        self.confounding = screening.confounding(self.cohort)
+        self.entries = entries(recipe, whole, Placement())
+        self.savable = [name for name, entry in self.entries.items() if entry.savable]
         self._check_choices(whole)
         files = [*input_paths(recipe.config).values(), *cohort.measured.files()]
         self.checksums = {str(path): file_digest(path) for path in files}
         mark = fingerprint(recipe.config, self.checksums)
-        self.progress = Progress(recipe.output, mark, recipe.resume, writes=rank() == 0)
+        self.steps = Steps(recipe.output, mark, recipe.resume, writes=rank() == 0)
         self._introduce()
 
     def _check_choices(self, whole: CohortDataModule) -> None:
-        recipe, models = self.recipe, {NETWORK: self.recipe.network(), **self.baselines}
-        if isinstance(panel := models.get(PANEL), Panel):
-            panel.sizes(whole)
+        recipe = self.recipe
+        independent = [name for name, entry in self.entries.items() if entry.independent]
+        if recipe.panel:
+            check_size(recipe.panel, whole)
         elif recipe.save == PANEL:
             raise InputError("save=panel needs panel.size, such as 5 or auto.")
         if recipe.save not in self.savable:
             raise InputError(f"save={recipe.save} is not one of {listing(self.savable, 30)}.")
-        if recipe.permutation.model not in models:
-            raise InputError(f"permutation.model is one of {listing(models, 30)}.")
+        if recipe.permutation.model not in independent:
+            raise InputError(f"permutation.model is one of {listing(independent, 30)}.")
         if recipe.importance.top_ten and not whole.prepared.inputs_follow_values:
             raise InputError("importance.top_ten needs a table of features. Set it to false.")
-        if recipe.cv.jobs > 1 and processes.is_distributed(recipe.training.trainer):
+        if recipe.cv.jobs > 1 and processes.is_distributed(recipe.training.trainer, recipe.cv.jobs):
             raise InputError("cv.jobs gives each fold one device, and DDP all. Choose one of them.")
-        if models[recipe.save].holds_samples():
+        if self.entries[recipe.save].build({}).holds_samples():
             self.notes.append(
                 "The saved model holds the training samples' standardised values. Share it only "
                 "as you would share those."
@@ -97,131 +104,74 @@ class Study:
         )
         for note in self.notes:
             say(note)
-        if self.progress.done:
-            say(f"Resuming after {len(self.progress.done)} finished steps.")
-        if self.findings:  # said now, while stopping still saves time
-            say(f"! {listing({f.code: f for f in self.findings})}: details follow the scores.")
+        if self.steps.earlier:
+            say(f"Resuming after {len(self.steps.earlier)} finished steps.")
+        if findings := [*(each.finding() for each in self.confounding), *self.findings]:
+            # Said now, while stopping still saves time.
+            say(f"! {listing({f.code: f for f in findings})}: details follow the scores.")
 
-    def _run(self, tasks: dict[str, Task], description: str) -> list[Any]:
+    def _run(self, tasks: dict[str, Task[T]], kind: type[T], description: str) -> list[T]:
         """Each task's result, from an earlier start of this run if that finished it."""
-        open_tasks = {name: task for name, task in tasks.items() if name not in self.progress.done}
-        results = processes.side_by_side(list(open_tasks.values()), self.recipe.cv.jobs)
-        for name, result in zip(
-            open_tasks, track(results, description, len(open_tasks)), strict=True
-        ):
-            self.progress.keep(name, result)
-        return [self.progress.done[name] for name in tasks]
+        done = {name: self.steps.result(name, kind) for name in tasks if name in self.steps}
+        names = [name for name in tasks if name not in done]
+        results = processes.side_by_side([tasks[name] for name in names], self.recipe.cv.jobs)
+        for name, result in zip(names, track(results, description, len(names)), strict=True):
+            self.steps.keep(name, result)
+            done[name] = result
+        return [done[name] for name in tasks]
 
-    def _recording(self, fold: Fold, live: bool) -> dict[str, Any]:
-        checkpoints = self.recipe.output / "checkpoints" / fold.name
+    def _placement(self, fold: Fold, live: bool) -> Placement:
+        """`live` fits log their curves as they train, and the others afterwards."""
+        folder = self.recipe.output / "checkpoints"
         if rank() == 0 and self.recipe.training.callbacks:
-            checkpoints = own_folder(self.recipe.output, "checkpoints") / fold.name
-        return {
-            "checkpoints": checkpoints,
-            "report": partial(self.log, fold.name) if live else None,
-        }
+            folder = own_folder(self.recipe.output, "checkpoints")
+        return Placement(None, folder / fold.name, partial(self.log, fold.name) if live else None)
 
     def fit(self) -> None:
-        """All the work that every process takes part in, so that none waits long for another."""
-        recipe, cohort = self.recipe, self.cohort
-        steps = {f"network-{fold.name}": fold for fold in self.splits.folds}
-        live = {step: recipe.cv.jobs == 1 and step not in self.progress.done for step in steps}
-        tasks: dict[str, Task] = {
-            step: partial(
-                folds.network_fold, recipe, cohort, fold, **self._recording(fold, live[step])
+        """Fit and test each fold, and then fit the model that is saved to the whole cohort."""
+        recipe, cohort, splits = self.recipe, self.cohort, self.splits.folds
+        live = {fold.name: recipe.cv.jobs == 1 and fold.name not in self.steps for fold in splits}
+        tasks: dict[str, Task[FoldResult]] = {
+            fold.name: partial(
+                folds.run_fold, recipe, cohort, fold, self._placement(fold, live[fold.name])
             )
-            for step, fold in steps.items()
+            for fold in splits
         }
-        self.networks = self._run(tasks, "Training networks")
-        for (step, fold), found in zip(steps.items(), self.networks, strict=True):
-            for logged in () if live[step] else found["curves"]:
+        self.folds = self._run(tasks, FoldResult, "Training and testing")
+        for fold, result in zip(splits, self.folds, strict=True):
+            for logged in () if live[fold.name] else result.network.curves:
                 self.log(fold.name, logged)
-        self.permuted = self._permute() if recipe.permutation.model == NETWORK else []
+        permutations: dict[str, Task[float]] = {
+            f"permutation-{number}": partial(permuted_score, recipe, cohort, number)
+            for number in range(recipe.permutation.count)
+        }
+        self.permuted = self._run(permutations, float, "Permuting labels")
         train, val = with_validation(cohort.frame, recipe.val_size, recipe.cv.seed)
-        self.whole = recipe.serve(cohort, final := Fold(train, val, test=train[:0]))
-        if recipe.save == NETWORK:
-            network = recipe.network(**self._recording(final, live=True))
-            self.final: Estimator = network.fit(self.whole, recipe.fold_seed(final))
+        self.whole = recipe.serve(cohort, Fold(train, val, test=train[:0]))
+        wanted = dict.fromkeys([recipe.save, *([PANEL] if recipe.panel else [])])
+        fitted = {name: self._fit_whole(name) for name in wanted}
+        self.final, self.panel = fitted[recipe.save], fitted.get(PANEL)
 
-    def _permute(self) -> list[float]:
-        numbers = range(self.recipe.permutation.count)
-        task = partial(permuted_score, self.recipe, self.cohort)
-        return self._run(
-            {f"permutation-{n}": partial(task, n) for n in numbers}, "Permuting labels"
-        )
+    def _fit_whole(self, name: str) -> Estimator:
+        whole = self.whole
+        entry = entries(self.recipe, whole, self._placement(whole.fold, live=True))[name]
+        return fit_once(entry.build({}), whole, self.recipe.fold_seed(whole.fold))
 
     def score(self) -> Results:
-        recipe, cohort, splits = self.recipe, self.cohort, self.splits.folds
-        task = partial(folds.baseline_fold, recipe, cohort)
-        baselines = self._run(
-            {f"baselines-{f.name}": partial(task, f) for f in splits}, "Tuning baselines"
-        )
-        self.permuted = self._permute()
-        if recipe.save != NETWORK:
-            self.final = self.baselines[recipe.save].fit(
-                self.whole, recipe.fold_seed(self.whole.fold)
-            )
-        parts = zip(splits * 2, self.networks + baselines, strict=True)
-        predictions = pd.concat(
-            [rows for part in parts for rows in folds.prediction_rows(cohort, *part)]
-        )
-        by_model = pd.factorize(predictions["model"])[0].argsort(kind="stable")
-        results = self._results(predictions.iloc[by_model].reset_index(drop=True))
-        for key in ("validation", "shares"):
-            means = pd.DataFrame([fold[key] for fold in self.networks], dtype=float).mean()
-            results.extras[key] = means.to_dict()
-        if recipe.panel:
-            self._add_panel(results, [fold["markers"] for fold in baselines])
-        results.extras["tables"] = self._tables()
-        if self.permuted:
-            name, permuted = recipe.permutation.model, np.array(self.permuted, float)
-            lower = (permuted < results.score(name).value - 1e-12).sum()
-            p = 1 - lower / (len(permuted) + 1)
-            results.extras["permutation"] = {
-                "model": name,
-                "p": p,
-                f"{results.leading.metric}s": permuted,
-            }
-        return results
-
-    def _add_panel(self, results: Results, in_folds: list[list[str]]) -> None:
-        seed = self.recipe.fold_seed(self.whole.fold)
-        panel = (
-            self.final if self.recipe.save == PANEL else self.baselines[PANEL].fit(self.whole, seed)
-        )
-        assert isinstance(panel, Panel)
-        results.panel = panel_table(panel.formula, self.cohort.target, in_folds)
-        results.extras["panel"] = panel_record(panel.formula, panel.curve, in_folds)
-        results.methods += f" The panel was {panel.describe()}."
-
-    def _tables(self) -> dict[str, dict[str, Any]]:
-        """Of several tables: the model that has each alone, and its share of the importance."""
-        ranking, sources = self._rankings.mean(axis=0), self.whole.prepared.sources()
-        totals = {name: max(ranking[mask].sum(), 0) for name, mask in sources.items()}
-        return {
-            name: {"model": ON_TABLE + name, "importance": total / (sum(totals.values()) or 1)}
-            for name, total in totals.items()
-            if len(totals) > 1
-        }
-
-    @property
-    def _rankings(self) -> np.ndarray:
-        return np.array([ranking for fold in self.networks for ranking in fold["rankings"]], float)
-
-    def _results(self, predictions: pd.DataFrame) -> Results:
         recipe, cohort, shown = self.recipe, self.cohort, self.whole.presentation
-        importance = shown.arrange(
-            importance_table(self._rankings, shown.prepared.values, cohort), cohort
-        )
-        model, validation = self.networks[0]["description"], self.splits.description
-        return Results(
-            predictions,
+        models, validation = [e.scored for e in self.entries.values()], self.splits.description
+        rivals = [model.name for model in models if model.role in RIVALS]
+        network = self.folds[0].network.description
+        results = Results(
+            folds.prediction_rows(cohort, self.splits.folds, self.folds),
             cohort.frame,
             cohort.target,
+            models,
             lead=recipe.save,
             validation=validation,
             subgroups=screening.subgroups(cohort.sheet, recipe.data.settings.covariates),
             confounders=screening.confounders(cohort.sheet),
+            confounding=self.confounding,
             findings=self.findings + checks.too_few_patients(cohort.frame),
             notes=self.notes,
             simulated=recipe.demo,
@@ -232,45 +182,68 @@ class Study:
             flow=cohort.flow,
             covariates=screening.covariates(cohort.sheet, recipe.data.settings.covariates),
             missing=screening.missingness(cohort, shown.prepared),
+            network=self._network_result(),
             savable=self.savable,
-            balanced=self.final.balanced,
-            methods=describe_methods(
-                recipe,
-                shown.describe(),
-                model,
-                validation,
-                [name for name in self.baselines if name != PANEL],
-            ),
-            curves=[fold["curves"] for fold in self.networks],
-            importance=importance,
-            importance_method=describe_importance(recipe.importance, cohort.target),
+            balanced=self.final.assumes_equal_classes(),
+            methods=describe_methods(recipe, shown.describe(), network, validation, rivals),
             inputs=shown.pictures(cohort.labelled),
-            feature_pictures=shown.feature_pictures(importance, cohort),
+        )
+        if self.permuted:
+            results.permutation = PermutationTest(recipe.permutation.model, self.permuted)
+        if self.panel and (formula := self.panel.as_formula()):
+            in_folds = [fold.models[PANEL].markers for fold in self.folds]
+            results.panel = panel_result(formula, cohort.target, in_folds)
+            results.methods += f" The panel was {self.panel.summary().description}."
+        return results
+
+    @property
+    def _rankings(self) -> np.ndarray:
+        return np.vstack([fold.rankings for fold in self.folds])
+
+    def _network_result(self) -> NetworkResult:
+        cohort, shown, ranking = self.cohort, self.whole.presentation, self._rankings.mean(axis=0)
+        table = importance_table(self._rankings, shown.prepared.values, cohort)
+        table = shown.arrange(table, cohort)
+        totals = {n: max(ranking[mask].sum(), 0) for n, mask in shown.prepared.sources().items()}
+        whole = sum(totals.values()) or 1
+        return NetworkResult(
+            curves=[fold.network.curves for fold in self.folds],
+            validation=_means([fold.validation for fold in self.folds]),
+            shares=_means([fold.network.shares for fold in self.folds]),
+            importance=table,
+            importance_method=describe_importance(self.recipe.importance, cohort.target),
+            table_shares={n: total / whole for n, total in totals.items() if len(totals) > 1},
+            pictures=shown.feature_pictures(table, cohort),
         )
 
     def write(self, results: Results, folder: Path) -> None:
         """All result files but the report and metrics.json."""
-        assert results.importance is not None
+        assert results.network is not None
         marked = {"data": "simulated"} if self.recipe.demo else {}
         write_csv(results.predictions, folder / "predictions.csv")
         write_csv(folds.split_rows(self.cohort, self.splits.folds), folder / "splits.csv")
-        write_csv(results.importance.assign(**marked), folder / "importance.csv")
-        if results.panel is not None:
-            write_csv(results.panel.assign(**marked), folder / "panel.csv")
-        located = [fold["located"] for fold in self.networks]
+        write_csv(results.network.importance.assign(**marked), folder / "importance.csv")
+        if results.panel:
+            write_csv(results.panel.table.assign(**marked), folder / "panel.csv")
+        located = [fold.located for fold in self.folds]
         for note in write_maps(folder, self.whole, results.samples[results.lead], located, results):
             results.notes.append(note)
             say(note)
         write_record(self.recipe.config, self.checksums, folder)
-        data = self.whole.narrowed(needs) if (needs := self.final.needs()) else self.whole
+        formula = self.final.as_formula()
+        data = self.whole.narrowed(formula.features) if formula else self.whole
         save_model(folder / "model", data, self.final, results, self._profile(data))
 
     def _profile(self, data: CohortDataModule) -> TrainingProfile:
         rows, prepared = self.cohort.labelled, data.as_new
         reliance = self._rankings.mean(axis=0)
-        distances = np.concatenate([fold["distances"] for fold in self.networks])
-        if self.final.needs():
+        distances = np.concatenate([fold.distances for fold in self.folds])
+        if self.final.as_formula():
             reliance = importance(self.final, data, rows, "integrated_gradients")
             distances = distance(prepared.values[rows])
         values, gaps = prepared.values[rows], prepared.gaps(rows)
         return TrainingProfile.fit(values, gaps, self.cohort.frame, reliance, distances)
+
+
+def _means(by_fold: list[dict[str, float]]) -> dict[str, float]:
+    return pd.DataFrame(by_fold, dtype=float).mean().to_dict()

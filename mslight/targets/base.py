@@ -96,7 +96,7 @@ class Target:
         along = cls.linear(outcomes)[:, 0].astype(x.dtype) @ x / len(x)
         return np.abs(along) / np.sqrt((x.var(axis=0) - along**2).clip(0) + 0.05)
 
-    def towards(self, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def true_outputs(self, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the output that its truth bears on, and how strongly it should rise."""
         return np.zeros(len(outcomes), int), self.linear(outcomes)[:, 0]
 

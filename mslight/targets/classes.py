@@ -126,7 +126,7 @@ class Classes(Target):
     def effect_sizes(cls, x: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
         return effect_sizes(x, outcomes)
 
-    def towards(self, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def true_outputs(self, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return outcomes, balanced_weights(outcomes)
 
     def calibrate(

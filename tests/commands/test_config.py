@@ -46,7 +46,7 @@ def test_a_default_is_written_in_its_class_alone():
 def test_the_papers_sweeps_give_distinct_valid_jobs(command, monkeypatch, experiment, sweep, jobs):
     seen = set()
 
-    def note(job, trainer):
+    def note(job, trainer, jobs):
         recipe = build_recipe(job.args[0])
         seen.add(repr([recipe.data.settings, recipe.model.keywords]))
 

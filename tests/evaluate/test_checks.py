@@ -8,7 +8,7 @@ from mslight.datamodules.table import TableDataModule
 from mslight.evaluate import checks
 from mslight.evaluate.confounding import batch_confounded
 from mslight.evaluate.duplicates import duplicate_samples
-from mslight.evaluate.screening import screen
+from mslight.evaluate.screening import confounding, screen
 from mslight.evaluate.splits import Fold
 
 
@@ -18,7 +18,9 @@ def findings(folder, **options):
     )
     whole = data.read()
     prepared = data.on(whole, Fold.of(whole.labelled)).prepared
-    return {finding.code: finding.message for finding in screen(whole, prepared)[1]}
+    screened, found = screen(whole, prepared)
+    found += [each.finding() for each in confounding(screened)]
+    return {finding.code: finding.message for finding in found}
 
 
 @pytest.mark.parametrize(

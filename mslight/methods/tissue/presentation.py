@@ -107,14 +107,14 @@ class TissuePresentation(Presentation):
         }
         return pd.DataFrame(about).join(pd.DataFrame(found.spectra, columns=peaks.labels))
 
-    def locate(self, rows: np.ndarray, predict_parts: Callable[..., Any]) -> dict[str, Any]:
+    def locate(self, rows: np.ndarray, predict_pixels: Callable[..., Any]) -> dict[str, Any]:
         """Whole sections, so that a map knows nothing of where the regions end."""
         located = {}
         for name in dict.fromkeys(self.text(SECTION, rows)):
             section = self.measured.sections[name]
             mask = section.patches_in()
             images = self.prepared.images([(section, mask)])
-            if (parts := predict_parts(images)) is not None:
+            if (parts := predict_pixels(images)) is not None:
                 unlike = self.preprocessing.unlike(section)[mask]
                 located[name] = {
                     "p": parts[images[..., -1] > 0].T,
