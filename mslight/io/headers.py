@@ -43,7 +43,7 @@ ANNOTATIONS = {
     for name, pattern in {
         "mz": r"(row |average |med|calc)?m[/._]?z(med)?|(exp_)?mass_to_charge|pepmass",
         "time": r"(row |average |med|base)?(rt(med)?|(retention[ _.])?time)(_in)?[ _]?"
-        r"[(\[]?(min|s|sec|seconds)?[)\]]?",
+        r"[(\[]?(min|s|sec|seconds)?[)\]]?|minutes",
         "x": r"x",
         "y": r"y",
         "signal_to_noise": r"s/n( average)?|snr?",
