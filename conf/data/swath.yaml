@@ -2,6 +2,7 @@
 defaults:
   - sheet
   - /_defaults/ExportSettings@_here_
+  - /_defaults/FeatureSettings@_here_
   - /_defaults/SwathSettings@_here_
   - /_defaults/EncoderSettings@_global_.model
   - _self_

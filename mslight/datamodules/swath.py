@@ -21,7 +21,7 @@ class SwathDataModule(CohortDataModule):
 
     def measure(self, sheet: Sheet, context: Context) -> Runs:
         settings, saved, encoder = self.settings, context.axes, None
-        if context.purpose != "prepare":
+        if settings.encoder and context.purpose != "prepare":
             encoder = FrozenEncoder(
                 settings.encoder,
                 settings.pretrained and not saved,

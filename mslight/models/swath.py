@@ -30,7 +30,7 @@ class SwathEnsemble(WideEnsemble):
         self,
         finetune: PositiveInt | Literal["all"] | None = None,
         run_shape: Sequence[int] | None = None,
-        encoder: str = Default.encoder,
+        encoder: str | None = Default.encoder,
         pretrained: bool = Default.pretrained,
         weights: str | Path | None = Default.weights,
         pooling: str = Default.pooling,
@@ -41,7 +41,8 @@ class SwathEnsemble(WideEnsemble):
         super().__init__(**options)
         shape, self.finetune = run_shape or self.input_shape, finetune
         peaks = math.prod(self.input_shape) - math.prod(shape)
-        if finetune:
+        self.reads_images = math.prod(shape) > 0
+        if finetune and encoder:
             cells = (grid[0], grid[1]) if pooling == "grid" else None
             reader = FinetunedEncoder(encoder, pretrained, weights, cells, stage, finetune, shape)
             self.build(peaks, reader.width, reader)
@@ -55,4 +56,5 @@ class SwathEnsemble(WideEnsemble):
         blocks = "all layers" if self.finetune == "all" else f"its last {self.finetune} blocks"
         tuned = f"the encoder's reading of the aligned images, with {blocks} trained"
         read = tuned if self.finetune else "the frozen encoder's vectors"
-        return f"{super().describe()}, on {'the aligned peaks and ' if self.cells else ''}{read}"
+        inputs = ["the aligned peaks"] * bool(self.cells) + [read] * self.reads_images
+        return f"{super().describe()}, on {' and '.join(inputs)}"

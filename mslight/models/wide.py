@@ -55,7 +55,7 @@ class WideEnsemble(Ensemble):
         origin, sums = self._sums()
         mean, variance = _moments(sums.sum(0)[0])
         blocks = variance.sqrt().split([self.cells, self.width - self.cells])
-        spread = torch.cat([damped(block) for block in blocks])
+        spread = torch.cat([damped(block) for block in blocks if len(block)])
         effects = [_effect_sizes(sums.sum(0) - sums[part], spread) for part in range(PARTS)]
         scales = torch.stack(
             [self._scales(effects[n % PARTS], p) for n, p in enumerate(self.powers)]
@@ -87,7 +87,7 @@ class WideEnsemble(Ensemble):
         scales = (
             (each / (each.max() + 1e-12)) ** power * (each > 0) for each in blocks if len(each)
         )
-        shares = (1, self.backbone_share) if self.cells else (1,)
+        shares = (1, self.backbone_share) if 0 < self.cells < self.width else (1,)
         summing_to_1 = (functional.normalize(each, p=1, dim=0) for each in scales)
         return torch.cat([share * each for share, each in zip(shares, summing_to_1, strict=True)])
 

@@ -20,6 +20,7 @@ from mslight import InputError
 from mslight.cache import Cache
 from mslight.datamodules.swath import SwathDataModule
 from mslight.methods.base import Context
+from mslight.methods.features.ions import Ions
 from mslight.methods.swath import cached
 from mslight.methods.swath.simulate import count_planted, simulate_swath
 from mslight.networks.encoder import FrozenEncoder
@@ -139,8 +140,8 @@ def test_two_jobs_encode_each_run_once_and_a_third_reads_nothing(
     jobs = [data_module(sheet, weights=weights) for _ in range(3)]
     with ThreadPoolExecutor(2) as pool:
         first, _ = pool.map(SwathDataModule.read, jobs[:2])
-    for name in ("ProcessPoolExecutor", "open_run", "find_shifts"):
-        monkeypatch.delattr(cached, name)
+    monkeypatch.delattr(cached, "read_views")
+    monkeypatch.delattr(Ions, "find")
     third = jobs[2].read()
     assert len(encoded) == len(few)
     np.testing.assert_array_equal(
@@ -157,7 +158,10 @@ def test_the_cache_goes_by_content(few, run, tmp_path, encoded):
     np.testing.assert_array_equal(*data.read().measured.vectors([0, 1]))
 
 
-def test_bad_runs_are_all_listed_once_the_others_are_cached(few, tmp_path, fresh_cache):
+def test_bad_runs_are_all_listed_once_the_others_are_cached(
+    few, tmp_path, fresh_cache, monkeypatch
+):
+    monkeypatch.setattr(cached, "WORTH_PROCESSES", 0)
     (tmp_path / "cut.mzML").write_bytes(few[0].read_bytes()[:50_000])
     (tmp_path / "text.mzML").write_text("not a run")
     files = [tmp_path / "cut.mzML", *few[:2], tmp_path / "text.mzML"]
@@ -241,5 +245,5 @@ def test_the_encoder_is_fine_tuned_from_cached_images(cohort, run, tmp_path, mon
     assert count_planted(top, pd.read_csv(cohort / "truth.csv")) >= 6
     new = pd.read_csv(cohort / "new.csv")
     assert (model.predict(cohort / "new.csv")["predicted"] == new["label"]).sum() >= 7
-    monkeypatch.delattr(cached, "ProcessPoolExecutor")  # No run is read a second time.
+    monkeypatch.delattr(cached, "read_views")  # No run is read a second time.
     assert model.measure(cohort / "new.csv").cohort.measured.images([0]).shape == (1, 3, 32, 32)

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mslight import InputError, rasterize_run
+from mslight.methods.features.levels import PeakLevels
 from mslight.methods.swath.alignment import find_shifts, fingerprint, warp
 from mslight.methods.swath.mz_range import cohort_mz_range
-from mslight.methods.swath.peaks import PeakLevels, find_peaks, peak_areas
 from mslight.methods.swath.simulate import Scan, write_mzml
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*of the signal")
@@ -107,13 +107,6 @@ def test_alignment_undoes_a_bending_shift():
     shifts = find_shifts(fingerprint(late), fingerprint(reference))
     assert abs(warp(late, shifts)[0].argmax(axis=0) - apex).max() < 2
     assert not find_shifts(fingerprint(reference), fingerprint(reference)).any()
-
-
-def test_peaks_are_found_at_their_apex_and_keep_their_area():
-    images = chromatograms(np.array([30, 90, 150]))
-    peaks = find_peaks(np.sqrt(images), most=10)
-    assert peaks[:, [1, 3]].tolist() == [[0, 30], [1, 90], [2, 150]]
-    assert peak_areas(images, peaks) == pytest.approx(images[0].sum(axis=0), rel=0.1)
 
 
 def test_drifting_sensitivity_is_taken_out_and_a_real_change_is_not():

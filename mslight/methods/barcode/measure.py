@@ -1,14 +1,15 @@
-"""Barcodes start from a table like any other; these are their own settings."""
+"""Barcodes start from a table like any other, or from raw runs; these are their own settings."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from mslight.errors import InputError
+from mslight.methods.swath.measure import FeatureSettings
 from mslight.methods.table.measure import TableSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class BarcodeSettings(TableSettings):
+class BarcodeSettings(TableSettings, FeatureSettings):
     """How a table is drawn as barcodes.
 
     Args:
@@ -16,6 +17,8 @@ class BarcodeSettings(TableSettings):
         groups_in: Where `pca` puts the peaks that have a like first loading.
         colour: Tint by the one or two `markers`, if there are any.
     """
+
+    training_only = (*TableSettings.training_only, "jobs")
 
     layout: Literal["pca", "time"] = "pca"
     groups_in: Literal["rows", "columns"] = "rows"

@@ -5,10 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mslight.cohort import Cohort
 from mslight.figure import Picture
 from mslight.io.files import numbered_name, write_csv
 from mslight.methods.barcode.layout import grid_shape
 from mslight.methods.barcode.pictures import gallery, save_barcode
+from mslight.methods.barcode.runs import RunTable
+from mslight.methods.swath.findings import describe_ions
+from mslight.methods.swath.presentation import chromatograms, write_peaks
 from mslight.methods.table.presentation import TablePresentation
 
 _ORDERS = {"time": "retention time", "pca": "PCA loadings of the training part"}
@@ -23,6 +27,19 @@ class BarcodePresentation(TablePresentation):
             f"{super().describe()} Each sample became a {height} x {width} barcode, {shade}, "
             f"ordered by {_ORDERS[self.settings.layout]}."
         )
+
+    def origin(self) -> str:
+        if isinstance(self.measured, RunTable):
+            return describe_ions(self.measured.runs.ions)
+        return super().origin()
+
+    def feature_pictures(self, importance: pd.DataFrame, cohort: Cohort) -> list[Picture]:
+        pictures = super().feature_pictures(importance, cohort)
+        if isinstance(self.measured, RunTable):
+            rows, labels = cohort.labelled, self.text("label", cohort.labelled)
+            peaks = importance.dropna(subset="mz")  # without the sheet's markers
+            pictures.append(chromatograms(self.measured.runs, peaks, rows, labels))
+        return pictures
 
     def pictures(self, rows: np.ndarray) -> list[Picture]:
         ids, names = self.text("sample", rows), self.text("label", rows)
@@ -39,3 +56,5 @@ class BarcodePresentation(TablePresentation):
         down, across = place[::-1] if drawing.transposed else place
         cells = self.measured.features.iloc[drawing.order].assign(row=down + 1, column=across + 1)
         write_csv(cells, folder / "layout.csv")
+        if isinstance(self.measured, RunTable):
+            write_peaks(self.measured.runs, folder / "peaks.csv")

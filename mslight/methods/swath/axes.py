@@ -1,8 +1,7 @@
-"""What the runs of a cohort share: a window scheme, a time axis and a list of peaks."""
+"""What the runs of a cohort share: a window scheme, and the axes of their images."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from mslight.errors import InputError
 from mslight.io.runs.run import VENDOR
 from mslight.io.runs.vendors import msconvert
 from mslight.methods.swath.channels import Channel, scheme_difference
-from mslight.methods.swath.views import RunSummary, edges
+from mslight.methods.swath.views import RunSummary
 
 Scheme = tuple[list[Channel], list[str]]  # the channels, and whether each is centroided
 
@@ -24,58 +23,52 @@ class RunAxes:
     time_range: list[float]  # of the typical run, in seconds
     mz_range: list[float]
     size: list[int]  # of the images
-    shape: list[int]  # of the profiles, in which peaks are found
-    peaks: np.ndarray  # as from `find_peaks`
-
-    @property
-    def apex(self) -> np.ndarray:
-        return self.peaks[:, 3]
+    shape: list[int]  # of the profiles, which are the images at a smaller size
 
     @property
     def row_seconds(self) -> float:
         return float(np.ptp(self.time_range)) / self.shape[0]
 
-    def cells(self, rows: int, columns: int) -> np.ndarray:
-        """For each peak, its place in a flat (channel, rows, columns) grid."""
-        row, column = self.apex * rows // self.shape[0], self.peaks[:, 1] * columns // self.shape[1]
-        return (self.peaks[:, 0] * rows + row) * columns + column
+    def cells(self, features: pd.DataFrame, rows: int, columns: int) -> np.ndarray:
+        """For each feature, its place in a flat (channel, rows, columns) grid."""
 
-    @cached_property
-    def features(self) -> pd.DataFrame:
-        channel, column, start, _, stop = self.peaks.T
-        minutes, mz = (
-            low + (high - low) * edges(size, parts) / size
-            for (low, high), size, parts in zip(
-                (np.divide(self.time_range, 60), self.mz_range), self.size, self.shape, strict=True
-            )
-        )
-        windows = [(c.lower, c.upper) if c.level > 1 else (np.nan,) * 2 for c in self.channels]
-        frame = pd.DataFrame({"window": np.array([str(c) for c in self.channels])[channel]})
-        frame[["window_low", "window_high"]] = np.round(windows, 2)[channel]
-        frame["mz_low"], frame["mz_high"] = mz[column].round(2), mz[column + 1].round(2)
-        frame["minutes_low"], frame["minutes_high"] = minutes[[start, stop]].round(3)
-        names = pd.Series(
-            f"{f.window}, m/z {f.mz_low:.1f}-{f.mz_high:.1f}, "
-            f"{f.minutes_low:.1f}-{f.minutes_high:.1f} min"
-            for f in frame.itertuples()
-        )
-        again = names.groupby(names).cumcount()  # Rounding can make two names alike.
-        frame.insert(
-            0, "feature", names.where(again == 0, names + " (" + (again + 1).map(str) + ")")
-        )
-        return frame
+        def place(name: str, unit: float, limits: list[float], parts: int) -> np.ndarray:
+            middle = unit * (features[f"{name}_low"] + features[f"{name}_high"]).to_numpy() / 2
+            share = np.nan_to_num((middle - limits[0]) / np.ptp(limits))
+            return (share * parts).astype(int).clip(0, parts - 1)
 
-    def describe(self, aligned: bool) -> str:
+        channel = pd.Index(channel_names(self.channels)).get_indexer(features["window"])
+        row = place("minutes", 60, self.time_range, rows)
+        return (channel * rows + row) * columns + place("mz", 1, self.mz_range, columns)
+
+    def describe(self) -> str:
         windows = sum(channel.level > 1 for channel in self.channels)
-        timing = "aligned in time to their mean" if aligned else "not aligned in time"
         return (
-            f"Each run was binned into images of {self.size[0]} times by {self.size[1]} m/z "
-            f"({self.mz_range[0]:g}-{self.mz_range[1]:g}): {len(self.channels) - windows} for MS1 "
-            f"and {windows} for isolation windows. The images were {timing}, and the areas of "
-            f"{len(self.peaks):,} peaks of their mean were corrected for sensitivity, logged "
-            "and standardised; these are the values. The m/z range, the window scheme, the mean "
-            "run and the peak list were fixed once for the cohort, without labels."
+            f"images of {self.size[0]} times by {self.size[1]} m/z ({self.mz_range[0]:g}-"
+            f"{self.mz_range[1]:g}), {len(self.channels) - windows} for MS1 and {windows} for "
+            "isolation windows"
         )
+
+
+def unique_names(names: Sequence[str]) -> pd.Series:
+    """Rounding can make two names alike."""
+    given = pd.Series(names, dtype=object)
+    twins = given[given.duplicated()]
+    numbers = twins.groupby(twins).cumcount() + 2
+    given[twins.index] = [f"{name} ({n})" for name, n in zip(twins, numbers, strict=True)]
+    return given
+
+
+def channel_names(channels: Sequence[Channel]) -> np.ndarray:
+    return unique_names([str(channel) for channel in channels]).to_numpy()
+
+
+def window_columns(channels: Sequence[Channel], channel: np.ndarray) -> pd.DataFrame:
+    """`window`, `window_low` and `window_high`, for features of these channel numbers."""
+    windows = [(c.lower, c.upper) if c.level > 1 else (np.nan,) * 2 for c in channels]
+    frame = pd.DataFrame({"window": channel_names(channels)[channel]})
+    frame[["window_low", "window_high"]] = np.round(windows, 2)[channel]
+    return frame
 
 
 def typical_run(coarse: np.ndarray) -> int:

@@ -1,6 +1,6 @@
 """The spectra of a run, summed into the rows and m/z columns of its images."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,16 +18,18 @@ def add_spectra(
     row: np.ndarray,
     mz_range: Sequence[float],
     jobs: int,
+    also: Callable[[Batch], None] | None = None,
 ) -> np.ndarray:
     """Add each scan to `images[channel, row]`, which start at zero, unless its channel is -1.
 
     Returns the total intensity below, within and above `mz_range`. A row is summed by one worker,
-    in the file's order, so `jobs` does not change the images.
+    in the file's order, so `jobs` does not change the images. `also` is given each batch, so that
+    a run is decoded once for all its uses; it needs `jobs` to be 1.
     """
     _, rows, columns = images.shape
     lines, line = images.reshape(-1, columns), channel * rows + row
     if jobs == 1 or not run.divisible:
-        return _add(run, channel >= 0, lines, line, mz_range)
+        return _add(run, channel >= 0, lines, line, mz_range, also)
     bands = min(rows, max(BANDS, images.nbytes // BAND_BYTES))
     band = np.where(channel >= 0, row * bands // rows, -1)
 
@@ -46,11 +48,18 @@ def add_spectra(
 
 
 def _add(
-    run: Run, wanted: np.ndarray, lines: np.ndarray, line: np.ndarray, mz_range: Sequence[float]
+    run: Run,
+    wanted: np.ndarray,
+    lines: np.ndarray,
+    line: np.ndarray,
+    mz_range: Sequence[float],
+    also: Callable[[Batch], None] | None = None,
 ) -> np.ndarray:
     columns = lines.shape[1]
     totals = np.zeros(columns + 2)
     for batch in run.batches(wanted, BATCH, max(1, BATCH // columns)):
+        if also:
+            also(batch)
         spectra = _bin(batch, columns, mz_range)
         totals += spectra.sum(axis=0)
         inside = spectra[:, 1:-1].astype(np.float32)

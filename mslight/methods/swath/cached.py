@@ -4,6 +4,7 @@ import random
 import shutil
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -16,15 +17,17 @@ from joblib.externals.loky import ProcessPoolExecutor
 from mslight.cache import Arrays, Cache
 from mslight.errors import InputError
 from mslight.io.runs.reader import check_run_path, open_run
-from mslight.methods.swath.alignment import find_shifts, fingerprint, warp
+from mslight.methods.features.traces import Traces
 from mslight.methods.swath.channels import assign_channels
-from mslight.methods.swath.peaks import find_peaks, peak_areas
-from mslight.methods.swath.views import PROFILE_CELLS, STEPS, profile_of, read_views
-from mslight.progress import map_files, track
+from mslight.methods.swath.series import TRACES, cached_traces
+from mslight.methods.swath.views import PROFILE_CELLS, profile_of, read_views
+from mslight.progress import map_files
 
-VERSION = 2  # raise it when the numbers in a cache entry would change
+VERSION, TRACES_VERSION = 2, 1  # raise one when the numbers in its cache entries would change
 SMALL_COHORT = 2e9  # bytes of images, up to which they are kept unasked
-WORKING_MEMORY = 4e9  # bytes of images being made at once
+WORKING_MEMORY = 3e9  # bytes for the runs that are read at once
+TRACING_MEMORY, TRACES_ON_DISK = 1.5, 0.5  # about so many times the size of a run's file
+WORTH_PROCESSES = 1e9  # bytes of runs; threads start at once, but share the parsing of headers
 PROFILE = ("profile", "top")  # the views that make a profile
 
 
@@ -48,11 +51,17 @@ class CachedRuns:
     Args:
         files: A run for each row.
         settings: The arguments of `rasterize`.
+        traced: Whether the runs' traces are followed too.
+        ppm: Their mass tolerance, unless it is judged from each run.
     """
 
-    def __init__(self, files: Sequence[Path], settings: dict[str, Any]) -> None:
+    def __init__(
+        self, files: Sequence[Path], settings: dict[str, Any], traced: bool, ppm: float | None
+    ) -> None:
         self.files = list(files)
         self.settings: dict[str, Any] = settings | {"version": VERSION}
+        tracing = {"levels": settings["levels"], "ppm": ppm, "version": TRACES_VERSION}
+        self.tracing = tracing if traced else None
         self.cache = Cache()
         self._pixels: dict[str, Any] | None = None
 
@@ -63,7 +72,7 @@ class CachedRuns:
         jobs: int | None,
         keep_pixels: bool = False,
     ) -> None:
-        """Cache whatever is missing. Worker processes read runs while this one encodes.
+        """Cache whatever is missing. Workers read runs while this process encodes.
 
         `keep_pixels` keeps the encoder's input too, for fine-tuning.
         """
@@ -73,6 +82,8 @@ class CachedRuns:
         kinds = {"run-views": self.settings} | (
             {"run-images": self.settings} if keep_images else {}
         )
+        if self.tracing:
+            kinds[TRACES] = self.tracing
         if encoder:
             log = {"log": encoder.normalize}
             self._encoded = kinds["run-vectors"] = self.settings | encoder.settings() | log
@@ -89,11 +100,15 @@ class CachedRuns:
         size = channels * int(np.prod(self.settings["size"])) * 4
         inputs = channels * 2 * self._pixels["pixels"] ** 2 if self._pixels else 0
         keep = size * len(files) <= SMALL_COHORT if keep_images is None else keep_images
-        self._check_space(len(missing), size, inputs, keep)
-        jobs = jobs or int(np.clip(WORKING_MEMORY // (size + 1), 1, min(cpu_count(), 16)))
+        sizes = list(map(_bytes, missing))
+        largest = max(sizes) if self.tracing else 0
+        self._check_space(len(missing), size, inputs + int(TRACES_ON_DISK * largest), keep)
+        memory = size + TRACING_MEMORY * largest + 1
+        jobs = jobs or int(np.clip(WORKING_MEMORY // memory, 1, min(cpu_count(), 16)))
         # Jobs that share the cache go in different orders, and so share out the work.
         random.SystemRandom().shuffle(missing)
-        with ProcessPoolExecutor(min(jobs, len(missing))) as pool:
+        workers = ProcessPoolExecutor if sum(sizes) > WORTH_PROCESSES else ThreadPoolExecutor
+        with workers(min(jobs, len(missing))) as pool:
             fill = partial(self._fill, pool, encoder, threading.Lock(), keep)
             map_files(fill, missing, "Reading runs", jobs + 1, threads=True)
 
@@ -103,9 +118,9 @@ class CachedRuns:
                 return len(assign_channels(open_run(file), self.settings["levels"] == "all")[0])
         return 1
 
-    def _check_space(self, runs: int, size: int, inputs: int, keep: bool) -> None:
+    def _check_space(self, runs: int, size: int, more: int, keep: bool) -> None:
         self.cache.folder.mkdir(parents=True, exist_ok=True)
-        needed = runs * (size * keep + inputs + 1.25 * min(size / 4, PROFILE_CELLS))
+        needed = runs * (size * keep + more + 1.25 * min(size / 4, PROFILE_CELLS))
         if needed > (free := shutil.disk_usage(self.cache.folder).free):
             remedy = "Set data.keep_images=false, or point" if keep else "Point"
             raise InputError(
@@ -117,7 +132,8 @@ class CachedRuns:
         self, pool: Any, encoder: Encoder | None, encoding: Any, keep: bool, file: Path
     ) -> None:
         def read(pixels: int | None = None, log: bool = True) -> Any:
-            return pool.submit(read_views, file, self.settings, keep, pixels, log).result()
+            options = (self.settings, keep, pixels, log, self.tracing)
+            return pool.submit(read_views, file, *options).result()
 
         @cache
         def images() -> np.ndarray:
@@ -138,7 +154,10 @@ class CachedRuns:
                 "run-pixels", [file], self._pixels, lambda: {"x": images().astype("f2")}
             )
         self.cache.arrays("run-views", [file], self.settings, lambda: read()[0])
-        if keep and not self.cache.path("run-images", [file], self.settings).exists():
+        also = {"run-images": self.settings if keep else None, TRACES: self.tracing}
+        if any(
+            key and not self.cache.path(kind, [file], key).exists() for kind, key in also.items()
+        ):
             read()
 
     def _load(self, kind: str, key: dict[str, Any], row: int, *names: str) -> Arrays:
@@ -158,38 +177,10 @@ class CachedRuns:
         assert self._pixels is not None
         return self._load("run-pixels", self._pixels, row, "x")["x"].astype(np.float32)
 
-    def measure_peaks(self, reference: Arrays | None, peaks: np.ndarray) -> Arrays:
-        """Each run's `shifts` against a reference's profile, and its `areas` of `peaks`."""
-        shifts = self._shifts(reference)
-        return {"shifts": shifts, "areas": self._areas(shifts, peaks)}
+    def traces(self, row: int) -> Traces:
+        assert self.tracing is not None
+        return cached_traces(self.files[row], self.tracing)
 
-    def fix_peaks(self, reference: int | None, study: np.ndarray, most: int) -> Arrays:
-        """The same, with the `peaks` found in the mean of the `study` rows."""
 
-        def compute() -> Arrays:
-            shifts = self._shifts(None if reference is None else self.views(reference, *PROFILE))
-            mean = np.zeros(self.profile(0).shape)
-            for row in track(study, "Finding peaks"):
-                roots = np.sqrt(warp(self.profile(row), shifts[row]))
-                mean += roots / (roots.mean(dtype=float) or 1)
-            peaks = find_peaks(mean.astype(np.float32), most)
-            # Runs are aligned to the mean from here on, so that no model holds a patient's run.
-            top = np.float32(mean.max() ** 2)
-            levels = 255 + STEPS * np.log2(np.maximum(mean**2 / top, 1e-12))
-            template = {"profile": levels.round().clip(0).astype(np.uint8), "top": top}
-            found = self.measure_peaks(None if reference is None else template, peaks)
-            return {"peaks": peaks, **template, **found}
-
-        choices = {"reference": reference, "study": study, "most": most, "aligned_to": "mean"}
-        return self.cache.arrays("run-peaks", self.files, self.settings | choices, compute)
-
-    def _areas(self, shifts: np.ndarray, peaks: np.ndarray) -> np.ndarray:
-        rows = track(range(len(shifts)), "Measuring peaks")
-        return np.array([peak_areas(warp(self.profile(row), shifts[row]), peaks) for row in rows])
-
-    def _shifts(self, reference: Arrays | None) -> np.ndarray:
-        if reference is None:
-            return np.zeros((len(self.files), self.profile(0).shape[1]))
-        target = fingerprint(profile_of(reference))
-        rows = track(range(len(self.files)), "Aligning runs")
-        return np.array([find_shifts(fingerprint(self.profile(row)), target) for row in rows])
+def _bytes(run: Path) -> int:
+    return sum(file.stat().st_size for file in (run.rglob("*") if run.is_dir() else [run]))

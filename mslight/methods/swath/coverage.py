@@ -30,7 +30,7 @@ def scan_counts(
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Stretches of columns, each with the number of a channel's `scans` that cover it, by row."""
     rows, columns = shape
-    ranges, which = _method_ranges(run, scans)
+    ranges, which = method_ranges(run, scans)
     if len(ranges) < 2:
         yield slice(None), np.bincount(row[scans], minlength=rows)
         return
@@ -40,7 +40,7 @@ def scan_counts(
         yield slice(start, stop), np.bincount(row[scans], shares[which, start], rows)
 
 
-def _method_ranges(run: Run, scans: np.ndarray) -> tuple[list[Ranges], np.ndarray]:
+def method_ranges(run: Run, scans: np.ndarray) -> tuple[list[Ranges], np.ndarray]:
     """The scan ranges that the method used, as far as they are known, and each scan's index."""
     used, which = np.unique(run.scans["ranges"][scans], return_inverse=True)
     stated = [run.ranges[index] for index in used]

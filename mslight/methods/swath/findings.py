@@ -1,4 +1,4 @@
-"""What a user is told about a cohort's runs and its important peaks."""
+"""What a user is told about a cohort's runs."""
 
 import re
 from collections import defaultdict
@@ -7,13 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from mslight.cohort import Cohort
 from mslight.errors import listing
-from mslight.methods.swath.axes import RunAxes
+from mslight.methods.features.ions import Ions
 from mslight.methods.swath.views import RunSummary
-
-MERGED = 500  # leading peaks among which fragments of one compound are sought
-TOGETHER = 0.7  # the correlation within classes that joins them
 
 
 def run_notes(
@@ -48,33 +44,33 @@ def run_table(runs: Sequence[RunSummary], shifts: np.ndarray) -> pd.DataFrame:
     )
 
 
-def merge_coeluting(
-    importance: pd.DataFrame, axes: RunAxes, values: np.ndarray, cohort: Cohort
-) -> pd.DataFrame:
-    """One row for the peaks of a window that elute together and rise and fall together.
+def merge_precursors(importance: pd.DataFrame, precursors: pd.Series) -> pd.DataFrame:
+    """One row for a precursor and its fragments, that of the more important.
 
-    They are a compound's fragments or isotopes, and would otherwise crowd out all else.
+    `precursors` gives the name of a precursor's feature by that of its fragments.
     """
-    index = pd.Index(axes.features["feature"]).get_indexer(importance["feature"][:MERGED])
-    channel, apex = axes.peaks[index, 0], axes.apex[index]
-    centred, labels = values[np.ix_(cohort.labelled, index)], cohort.labels[cohort.labelled]
-    for label in set(labels):  # Any two markers correlate through the class; that does not count.
-        centred[labels == label] -= centred[labels == label].mean(axis=0)
-    centred /= np.linalg.norm(centred, axis=0) + 1e-9
-    alike = (channel[:, None] == channel) & (abs(apex[:, None] - apex) <= 1)
-    alike &= centred.T @ centred > TOGETHER
-    lead = np.arange(len(importance))
-    for row in range(len(index)):
-        if lead[row] == row:
-            free = alike[row] & (lead[: len(index)] == np.arange(len(index)))
-            lead[row + np.flatnonzero(free[row:])] = row
-    merged = lead != np.arange(len(lead))
-    others = importance[merged]
-    ranges = pd.Series([f"{f.mz_low:.1f}-{f.mz_high:.1f}" for f in others.itertuples()], dtype=str)
-    table = importance[~merged].assign(
-        importance=importance["importance"].groupby(lead).sum(),
-        top_ten=importance["top_ten"].groupby(lead).max(),
-        coeluting_mz=ranges.groupby(lead[merged]).agg("; ".join),
-    )
+    compound = importance["feature"].map(precursors).fillna(importance["feature"])
+    together = importance.groupby(compound)
+    table = importance.assign(
+        importance=together["importance"].transform("sum"),
+        top_ten=together["top_ten"].transform("max"),
+    )[~compound.duplicated()]
     table = table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
-    return table.assign(rank=table.index + 1, coeluting_mz=table["coeluting_mz"].fillna(""))
+    return table.assign(rank=table.index + 1)
+
+
+def describe_ions(ions: Ions) -> str:
+    """Sentences for the report's methods."""
+    limits = {
+        f"{absolute:.2f} m/z" if absolute else f"{relative * 1e6:.0f} ppm"
+        for absolute, relative in ions.reference.tolerance
+    }
+    corrected = "m/z and time" if ions.reference.in_time else "m/z"
+    found = "integrated over the whole infusion" if ions.infusion else "integrated in each run"
+    return (
+        f"Ions were followed from scan to scan, and each run's {corrected} corrected to the "
+        f"cohort's. {len(ions.peaks):,} ions were found in the sum of the runs, and {found} within "
+        f"{' or '.join(sorted(limits))}. Isotopes, adducts and co-eluting fragments were summed "
+        f"into {len(ions.leaders):,} groups. The windows, the landmarks for alignment, the ions "
+        "and their groups were fixed once for the cohort, without labels."
+    )

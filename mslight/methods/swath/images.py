@@ -1,7 +1,7 @@
 """An LC-MS run as images of time by m/z: one for MS1, and one for each isolation window."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from joblib import cpu_count
 
 from mslight.errors import InputError
 from mslight.io.runs.reader import open_run
-from mslight.io.runs.run import Run
+from mslight.io.runs.run import Batch, Run
 from mslight.methods.swath.binning import add_spectra
 from mslight.methods.swath.channels import Channel, assign_channels
 from mslight.methods.swath.coverage import scan_counts, whole_scans
@@ -75,8 +75,9 @@ def rasterize(
     reduce: str,
     levels: str,
     jobs: int = 1,
+    also: Callable[[Batch], None] | None = None,
 ) -> RunImages:
-    """`rasterize_run` for an open run and checked settings."""
+    """`rasterize_run` for an open run and checked settings. `also` is as in `add_spectra`."""
     channels, channel, notes = assign_channels(run, ms2=levels == "all")
     rows, columns = shape
     if not channels:
@@ -94,7 +95,7 @@ def rasterize(
     row = np.minimum(row.astype(int), rows - 1)
 
     images = np.zeros((len(channels), rows, columns), np.float32)
-    totals = add_spectra(run, images, channel, row, mz_range, jobs)
+    totals = add_spectra(run, images, channel, row, mz_range, jobs, also)
     if not any(image.any() for image in images):
         raise InputError(
             f"{run.path} has no signal between m/z {mz_range[0]:g} and {mz_range[1]:g}. "

@@ -1,18 +1,22 @@
-"""From a sheet of raw runs to aligned peak areas, with each run's images in the cache."""
+"""From a sheet of raw runs to the areas of aligned ions, with each run's images in the cache."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import PositiveInt
+import pandas as pd
+from joblib import cpu_count
+from pydantic import PositiveFloat, PositiveInt
 
-from mslight.cache import Arrays
 from mslight.cohort import Measurements, is_study
 from mslight.errors import InputError
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
+from mslight.methods.features.ions import MOST_SUMMED, Ions
 from mslight.methods.swath.alignment import warp
+from mslight.methods.swath.areas import Areas, find_ions, measure_binned, measure_ions
 from mslight.methods.swath.axes import (
     RunAxes,
     check_alike,
@@ -20,10 +24,12 @@ from mslight.methods.swath.axes import (
     typical_run,
     usual_scheme,
 )
-from mslight.methods.swath.cached import PROFILE, CachedRuns, Encoder
+from mslight.methods.swath.binned import BinnedPeaks
+from mslight.methods.swath.cached import CachedRuns, Encoder
 from mslight.methods.swath.findings import run_notes
 from mslight.methods.swath.images import check_image_settings
 from mslight.methods.swath.mz_range import cohort_mz_range
+from mslight.methods.swath.naming import group_table, ion_table
 from mslight.methods.swath.views import RunSummary
 from mslight.methods.table.measure import (
     ExportSettings,
@@ -32,8 +38,8 @@ from mslight.methods.table.measure import (
     table_fields,
 )
 
-MOST_FOR_TYPICAL = 200  # runs among which the typical one is sought
-MOST_PEAKS, MOST_AREAS = 100_000, 50_000_000  # in a run and in a cohort, which is held in memory
+MOST_PEAKS, MOST_AREAS = 500_000, 50_000_000  # in a run and in a cohort, which is held in memory
+MOST_THREADS = 8  # that sum and measure runs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +47,7 @@ class EncoderSettings:
     """The frozen network that turns each image into a vector.
 
     Args:
-        encoder: Any timm model.
+        encoder: Any timm model; None leaves it out.
         pretrained: False leaves its weights random.
         weights: A state dict in a local file, instead of a download.
         pooling: `grid` averages an early stage over cells, which keeps position. `global` gives
@@ -51,7 +57,7 @@ class EncoderSettings:
         pixels: A side of the encoder's input; by default, the size that it was trained at.
     """
 
-    encoder: str = "resnet50"
+    encoder: str | None = "resnet50"
     pretrained: bool = True
     weights: Path | None = None
     pooling: Literal["grid", "global"] = "grid"
@@ -61,21 +67,38 @@ class EncoderSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SwathSettings(ExportSettings, EncoderSettings):
-    """How runs become images and peaks. A `table` of proteins is scored beside them.
+class FeatureSettings:
+    """How the ions of raw runs are found.
+
+    Args:
+        levels: MS1 and every window, or MS1 alone.
+        align: Align retention times before peaks are measured.
+        ppm: How far an ion's m/z may stray between scans; by default, judged from each run.
+        infusion: Whether the runs have no chromatography; by default, judged from them.
+        max_peaks: The strongest ions are kept: 500,000 by default, and fewer beyond 100 runs.
+        jobs: Runs read at once; by default, one per core, as far as 3 GB of memory allow.
+    """
+
+    levels: Literal["all", "ms1"] = "all"
+    align: bool = True
+    ppm: PositiveFloat | None = None
+    infusion: bool | None = None
+    max_peaks: PositiveInt | None = None
+    jobs: PositiveInt | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SwathSettings(ExportSettings, EncoderSettings, FeatureSettings):
+    """How runs become images. A `table` of proteins is scored beside them.
 
     Args:
         size: Pixels a side, or [times, mz].
         mz_range: Peaks outside it are dropped. By default, where the cohort has its signal.
         reduce: A bin's summed intensity over the scans in its row (`mean`), or the plain sum.
-        levels: MS1 and every window, or MS1 alone.
         scale: What the encoder sees: a log scale with its own normalisation, or raw intensities.
-        align: Align retention times before peaks are measured.
-        max_peaks: The strongest are kept: 100,000 by default, and fewer beyond 500 runs.
         skip: Serve the peaks too, before the vectors, in one flat input.
         finetune: If set, serve the encoder's aligned images in place of its vectors.
         keep_images: In the cache, for other encoders; by default, if they come to under 2 GB.
-        jobs: Runs read at once; by default, one per core.
     """
 
     training_only = (*ExportSettings.training_only, "jobs", "keep_images")
@@ -83,18 +106,16 @@ class SwathSettings(ExportSettings, EncoderSettings):
     size: int | tuple[int, int] = 512
     mz_range: tuple[float, float] | None = None
     reduce: Literal["mean", "sum"] = "mean"
-    levels: Literal["all", "ms1"] = "all"
     scale: Literal["log", "raw"] = "log"
-    align: bool = True
-    max_peaks: PositiveInt | None = None
     skip: bool = False
     finetune: PositiveInt | Literal["all"] | None = None
     keep_images: bool | None = None
-    jobs: PositiveInt | None = None
 
     def __post_init__(self) -> None:
         if self.finetune and self.scale == "raw":
             raise InputError("An encoder cannot be trained on raw intensities. Set data.scale=log.")
+        if self.encoder is None and (self.finetune or not self.skip):
+            raise InputError("This network reads the images. Name a timm model as model.encoder.")
 
 
 @dataclass(frozen=True)
@@ -102,27 +123,38 @@ class SwathAxes:
     """What all runs are measured against.
 
     Args:
-        runs: The windows, the time axis and the peaks.
-        reference: The mean run's profile, if runs are aligned to it.
+        runs: The windows, and the axes of the images.
+        peaks: The ions, whose groups are the features; or columns of the images.
         encoder: The frozen encoder's weights.
         processing: How the training runs' peaks came to be, which new runs must match.
     """
 
     runs: RunAxes
-    reference: dict[str, np.ndarray] | None
+    peaks: Ions | BinnedPeaks
     encoder: dict[str, np.ndarray]
     processing: list[str] = field(default_factory=list)
+
+    @cached_property
+    def ion_table(self) -> pd.DataFrame:
+        assert isinstance(self.peaks, Ions)
+        return ion_table(self.peaks, self.runs.channels)
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        if isinstance(self.peaks, BinnedPeaks):
+            return self.peaks.features(self.runs)
+        return group_table(self.peaks, self.ion_table)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Runs(Measurements):
-    """`table` holds the peak areas.
+    """`table` holds the area of each group of ions; NaN if it elutes outside a run.
 
     Args:
         cached: Gives each run's images and vectors.
         summaries: Each run's windows and length.
-        shifts: (row, time) what alignment took out.
-        typical: The row of the run whose times are used.
+        areas: The areas of single ions, and what alignment took out.
+        typical: The row of the run that is most like the others.
         proteins: The study samples' rows of `data.table`, if there is one.
         encoder: What made the vectors; None for `mslight-prepare`.
         skip, finetuned: What the network takes, as in `SwathSettings`.
@@ -132,12 +164,17 @@ class Runs(Measurements):
 
     cached: CachedRuns
     summaries: list[RunSummary]
-    shifts: np.ndarray
+    areas: Areas
     typical: int
     proteins: TableMeasurements | None
     encoder: Any
     skip: bool
     finetuned: bool
+
+    @property
+    def ions(self) -> Ions:
+        assert isinstance(self.axes.peaks, Ions)
+        return self.axes.peaks
 
     def coarse(self, rows: np.ndarray) -> np.ndarray:
         return np.array([self.cached.views(row, "coarse")["coarse"].ravel() for row in rows])
@@ -150,9 +187,10 @@ class Runs(Measurements):
 
     def images(self, rows: np.ndarray) -> np.ndarray:
         """The encoder's input (row, channel, pixels, pixels), aligned in time."""
-        pixels, times = self.encoder.pixels, self.shifts.shape[1]
+        pixels, by_row = self.encoder.pixels, self.areas.shifts
+        times = by_row.shape[1]
         there = (np.arange(pixels) + 0.5) * times / pixels - 0.5
-        shifts = [np.interp(there, range(times), self.shifts[row]) * pixels / times for row in rows]
+        shifts = [np.interp(there, range(times), by_row[row]) * pixels / times for row in rows]
         return np.array(list(map(warp, map(self.cached.pixels, rows), shifts)))
 
 
@@ -164,27 +202,34 @@ def measure_runs(
     mz_range = saved.runs.mz_range if saved else _mz_range(sheet, settings)
     shape = check_image_settings(settings.size, mz_range, settings.reduce, settings.levels)
     imaging = {"size": shape, "mz_range": mz_range, "reduce": settings.reduce}
-    cached = CachedRuns(sheet.files(), imaging | {"levels": settings.levels})
+    traced = not saved or isinstance(saved.peaks, Ions)
+    cached = CachedRuns(sheet.files(), imaging | {"levels": settings.levels}, traced, settings.ppm)
     cached.read(encoder, settings.keep_images, settings.jobs, bool(settings.finetune))
     summaries = [RunSummary.of(cached.views(row, "summary")) for row in range(len(sheet))]
     scheme = (saved.runs.channels, saved.runs.modes) if saved else usual_scheme(summaries)
     check_alike(cached.files, summaries, scheme, bool(saved), saved.processing if saved else ())
     notes = run_notes(sheet.text("sample"), summaries, saved.runs.time_range if saved else None)
+    jobs = settings.jobs or min(cpu_count(), MOST_THREADS)
+    known: dict[int, np.ndarray] = {}
     if saved:
-        axes, typical, found = saved, 0, cached.measure_peaks(saved.reference, saved.runs.peaks)
+        axes, typical = saved, 0
     else:
-        axes, typical, found = _fix_axes(sheet, cached, summaries, settings)
+        axes, typical, known = _fix_axes(sheet, cached, summaries, settings, jobs)
         axes = replace(axes, encoder=encoder.state() if encoder else {})
+    if isinstance(axes.peaks, Ions):
+        areas = measure_ions(cached, summaries, axes.runs, axes.peaks, known, jobs)
+    else:
+        areas = measure_binned(cached, axes.runs, axes.peaks)
     return Runs(
         sheet=sheet,
-        table=found["areas"],
-        features=axes.runs.features,
+        table=areas.features,
+        features=axes.features,
         axes=axes,
         notes=[*(proteins.notes if proteins else ()), *notes],
         kind="raw LC-MS runs",
         cached=cached,
         summaries=summaries,
-        shifts=found["shifts"],
+        areas=areas if context.purpose == "prepare" else replace(areas, ions=None),
         typical=typical,
         proteins=proteins,
         encoder=encoder,
@@ -209,22 +254,32 @@ def _proteins(sheet: Sheet, settings: SwathSettings) -> TableMeasurements:
 
 
 def _fix_axes(
-    sheet: Sheet, cached: CachedRuns, summaries: list[RunSummary], settings: SwathSettings
-) -> tuple[SwathAxes, int, Arrays]:
+    sheet: Sheet,
+    cached: CachedRuns,
+    summaries: list[RunSummary],
+    settings: SwathSettings,
+    jobs: int,
+) -> tuple[SwathAxes, int, dict[int, np.ndarray]]:
+    """Also the typical run's row, and by row the areas of the runs that the ions were found in."""
     study = np.flatnonzero(is_study(sheet) | ~is_study(sheet).any())
-    some = study[:: 1 + len(study) // MOST_FOR_TYPICAL]
-    row = int(
-        some[typical_run(np.array([cached.views(r, "coarse")["coarse"].ravel() for r in some]))]
-    )
-    most = settings.max_peaks or min(MOST_PEAKS, MOST_AREAS // len(sheet))
-    found = cached.fix_peaks(row if settings.align else None, study, most)
+    # At random, as every second row could belong to one class.
+    some = np.sort(np.random.default_rng(0).permutation(study)[:MOST_SUMMED])
+    coarse = np.array([cached.views(row, "coarse")["coarse"].ravel() for row in some])
+    row = int(some[typical_run(coarse)])
     runs = RunAxes(
         *usual_scheme(summaries),
         time_range=summaries[row].time_range,
         mz_range=cached.settings["mz_range"],
         size=summaries[row].size,
-        shape=list(found["profile"].shape[1:]),
-        peaks=found["peaks"],
+        shape=list(cached.views(row, "profile")["profile"].shape[1:]),
     )
-    reference = {name: np.asarray(found[name]) for name in PROFILE} if settings.align else None
-    return SwathAxes(runs, reference, {}, cohort_processing(summaries)), row, found
+    options = {
+        "channels": runs.channels,
+        "most": settings.max_peaks or min(MOST_PEAKS, MOST_AREAS // len(sheet)),
+        "align": settings.align,
+        "infusion": settings.infusion,
+        "mz_range": settings.mz_range,
+    }
+    ions, areas = find_ions(cached, some, row, options, jobs)
+    known = dict(zip(some.tolist(), areas, strict=True))
+    return SwathAxes(runs, ions, {}, cohort_processing(summaries)), row, known

@@ -8,8 +8,8 @@ import numpy as np
 
 from mslight.cohort import Cohort, is_study
 from mslight.methods.base import Prepared, Preprocessing, View
+from mslight.methods.features.levels import PeakLevels, usual_areas
 from mslight.methods.swath.measure import Runs, SwathSettings
-from mslight.methods.swath.peaks import PeakLevels
 from mslight.methods.swath.views import shrink
 from mslight.methods.table.measure import TableSettings
 from mslight.methods.table.preprocess import TablePreprocessing
@@ -39,11 +39,13 @@ class SwathPreprocessing(Preprocessing):
     @classmethod
     def fit(cls, cohort: Cohort, rows: np.ndarray, settings: SwathSettings) -> Self:
         runs: Any = cohort.measured
-        apex, labels = runs.axes.runs.apex, cohort.labels[rows]
+        apex, labels = runs.axes.peaks.apex, cohort.labels[rows]
         levels = PeakLevels.fit(runs.table[rows], apex)
+        usual = np.log1p(usual_areas(runs.table[rows]) / levels.floor)
 
         def logs(rows: np.ndarray) -> np.ndarray:
-            return levels(runs.table[rows], apex)
+            found = levels(runs.table[rows], apex)
+            return np.where(np.isnan(found), usual, found)
 
         classes = [Moments.of(logs, rows[labels == label]) for label in np.unique(labels)]
         scaling, vectors = sum(classes[1:], classes[0]).damped(), Moments.of(runs.vectors, rows)
@@ -55,8 +57,9 @@ class SwathPreprocessing(Preprocessing):
     def __call__(self, measured: Runs) -> "PreparedRuns":
         values = np.empty(measured.table.shape, np.float32)
         for rows in chunks(np.arange(len(values))):
-            values[rows] = self.scaling(self.levels(measured.table[rows], measured.axes.runs.apex))
-        return PreparedRuns(values=values, runs=measured, fitted=self)
+            values[rows] = self.scaling(self.levels(measured.table[rows], measured.axes.peaks.apex))
+        missing = np.isnan(measured.table)
+        return PreparedRuns(values=values, missing=missing, runs=measured, fitted=self)
 
 
 def _table_rows(runs: Any) -> np.ndarray:
@@ -100,10 +103,9 @@ class PreparedRuns(Prepared):
         def min_max(rows: np.ndarray) -> np.ndarray:
             return ((runs.vectors(rows) - fitted.span.mean) / fitted.span.scale)[:, varies]
 
-        views = {
-            "coarse_image": _in_chunks(lambda rows: fitted.coarse(runs.coarse(rows))),
-            "encoder": _in_chunks(min_max),
-        }
+        views = {"coarse_image": _in_chunks(lambda rows: fitted.coarse(runs.coarse(rows)))}
+        if runs.encoder:
+            views["encoder"] = _in_chunks(min_max)
         if fitted.proteins and runs.proteins:
             table = fitted.proteins(runs.proteins).values
             views["table"] = lambda rows: table[_table_rows(runs)[rows]]
@@ -111,8 +113,10 @@ class PreparedRuns(Prepared):
 
     def to_features(self, attribution: np.ndarray) -> np.ndarray:
         """A vector speaks for a whole window or grid cell, and so the peaks there share it."""
+        if self.runs.encoder is None:
+            return attribution
         axes, grid, shares = self.runs.axes.runs, self.runs.encoder.cells, self.fitted.shares
-        cell, cells = axes.cells(*grid), len(axes.channels) * grid[0] * grid[1]
+        cell, cells = axes.cells(self.runs.features, *grid), len(axes.channels) * grid[0] * grid[1]
         flat, peaks = attribution.reshape(len(attribution), -1), len(cell) if self.runs.skip else 0
         read = flat[:, peaks:]
         if self.runs.finetuned:

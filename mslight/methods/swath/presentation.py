@@ -9,20 +9,34 @@ from mslight.cohort import Cohort
 from mslight.figure import Picture
 from mslight.io.files import numbered_name, write_csv
 from mslight.methods.base import Presentation
+from mslight.methods.features.ions import Ions
 from mslight.methods.swath import pictures as draw
-from mslight.methods.swath.findings import merge_coeluting, run_table
+from mslight.methods.swath.findings import describe_ions, merge_precursors, run_table
+from mslight.methods.swath.measure import Runs
 from mslight.progress import track
+
+MOST_CURVES, MOST_POINTS = 40, 200  # runs whose chromatograms are drawn, and the points of each
 
 
 class SwathPresentation(Presentation):
+    @property
+    def ions(self) -> Ions | None:
+        peaks = self.measured.axes.peaks
+        return peaks if isinstance(peaks, Ions) else None
+
     def describe(self) -> str:
         runs = self.measured
-        peaks = runs.axes.runs.describe(self.settings.align)
+        origin = "Peaks were measured in columns of the images, on the pretrained model's list."
+        peaks = (
+            f"{describe_ions(self.ions) if self.ions else origin} Their areas were corrected for "
+            "sensitivity, logged and standardised; these are the values. Each run was also binned "
+            f"into {runs.axes.runs.describe()}."
+        )
         if runs.encoder is None:
             return peaks
         table = "table_ the logged and quantile-normalised table, " if runs.proteins else ""
         return (
-            f"{peaks} Separately, the unaligned images passed, with {self.settings.scale} "
+            f"{peaks} The unaligned images passed, with {self.settings.scale} "
             f"intensities, through {runs.encoder.describe()}. What the network takes from these "
             "vectors is known only by window or grid cell, and was shared among the peaks there by "
             "how much they differ between classes. Baselines named encoder_ used the vectors, "
@@ -41,35 +55,69 @@ class SwathPresentation(Presentation):
         runs, labels = self.measured, self.text("label", rows)
         firsts = rows[np.unique(labels, return_index=True)[1][:3]]
         pictures = [self._run(row, f"run_{number}") for number, row in enumerate(firsts, 1)]
-        if self.settings.align:
-            pictures.append(draw.time_shifts(runs.shifts[rows], labels, runs.axes.runs))
+        if runs.areas.delays.any():
+            pictures.append(draw.time_shifts(runs.areas.delays[rows], labels, runs.axes.runs))
         return [*pictures, *super().pictures(rows)]
 
     def arrange(self, importance: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-        return merge_coeluting(importance, self.measured.axes.runs, self.prepared.values, cohort)
+        if self.ions is None:
+            return importance
+        names = self.measured.features["feature"].to_numpy()
+        precursor = self.ions.groups.precursor[self.ions.leaders]
+        known = precursor >= 0
+        precursors = pd.Series(names[self.ions.group[precursor[known]]], names[known], object)
+        return merge_precursors(importance, precursors)
 
     def feature_pictures(self, importance: pd.DataFrame, cohort: Cohort) -> list[Picture]:
         runs = self.measured
-        return [
+        pictures = [
             draw.feature_map(importance[:20], runs.cached.profile(runs.typical), runs.axes.runs),
             self.strips(importance, cohort, draw.short_names(importance[:8])),
         ]
+        if self.ions:
+            labels = self.text("label", cohort.labelled)
+            pictures.append(chromatograms(runs, importance, cohort.labelled, labels))
+        return pictures
 
     def export(self, folder: Path, rows: np.ndarray) -> None:
         super().export(folder, rows)
-        runs, axes, samples = (
-            self.measured,
-            self.measured.axes.runs,
-            self.measured.sheet.text("sample"),
-        )
+        runs, samples = self.measured, self.measured.sheet.text("sample")
         names = [numbered_name(row, sample) for row, sample in enumerate(samples)]
         for row, name in enumerate(track(names, "Drawing runs")):
             self._run(row, name).save(folder / "images")
         files = pd.DataFrame({"sample": samples, "picture": [f"images/{n}.png" for n in names]})
-        write_csv(
-            files.join(run_table(runs.summaries, runs.shifts * axes.row_seconds)),
-            folder / "runs.csv",
-        )
-        channels = [{"channel": str(c), **c._asdict()} for c in axes.channels]
+        write_csv(files.join(run_table(runs.summaries, runs.areas.delays)), folder / "runs.csv")
+        channels = [{"channel": str(c), **c._asdict()} for c in runs.axes.runs.channels]
         write_csv(pd.DataFrame(channels), folder / "channels.csv")
         write_csv(runs.features, folder / "features.csv")
+        write_peaks(runs, folder / "peaks.csv")
+
+
+def chromatograms(
+    runs: Runs, importance: pd.DataFrame, rows: np.ndarray, labels: np.ndarray
+) -> Picture:
+    """Of the leading features in these rows, or in as many of each class as there is room for."""
+    ions, top, tolerance = runs.ions, importance[:8], runs.ions.reference.tolerance
+    chosen = np.argsort(pd.Series(labels).groupby(labels).cumcount().to_numpy())[:MOST_CURVES]
+    aligned = [ions.aligned(runs.cached.traces(row)) for row in rows[chosen]]
+    groups = pd.Index(runs.features["feature"]).get_indexer(top["feature"])
+    curves = []
+    for peak in ions.peaks[ions.leaders[groups]]:
+        margin = max(peak["stop"] - peak["start"], 2 * ions.reference.width)
+        limits = [peak["start"] - margin, peak["stop"] + margin]
+        start, stop = np.clip(limits, *runs.axes.runs.time_range)
+        step = max(float(aligned[0].traces.cycle), (stop - start) / MOST_POINTS)
+        edges = np.arange(start - step, stop + step, step)
+        seconds = edges[:-1] + step / 2
+        curves.append(
+            [(seconds, run.chromatogram(peak["key"], tolerance, edges)) for run in aligned]
+        )
+    return draw.chromatograms(curves, labels[chosen], top)
+
+
+def write_peaks(runs: Runs, path: Path) -> None:
+    """A row for each ion and a column for each run, as `data.table` takes them."""
+    if runs.areas.ions is not None:
+        ions = runs.axes.ion_table[["feature", "mz", "minutes", "window", "group"]]
+        areas = pd.DataFrame(runs.areas.ions.T, columns=runs.sheet.text("sample"))
+        write_csv(pd.concat([ions.dropna(axis=1, how="all"), areas], axis=1), path)

@@ -11,6 +11,7 @@ from mslight.cache import Arrays, Cache
 from mslight.io.runs.reader import check_has_time_axis, open_run
 from mslight.methods.swath.channels import Channel
 from mslight.methods.swath.images import rasterize
+from mslight.methods.swath.series import TRACES, Gatherer
 
 PROFILE_CELLS = 8_000_000  # a byte each, kept on disk for every run
 COARSE_CELLS = 110_000
@@ -34,21 +35,36 @@ class RunSummary:
 
 
 def read_views(
-    path: Path, settings: dict, keep_images: bool, pixels: int | None, log: bool
+    path: Path,
+    settings: dict,
+    keep_images: bool,
+    pixels: int | None,
+    log: bool,
+    tracing: dict | None = None,
 ) -> tuple[Arrays, np.ndarray | None]:
-    """What is cached for every run, and the encoder's input if it asks for `pixels`."""
+    """What is cached for every run, and the encoder's input if it asks for `pixels`.
 
-    def compute() -> Arrays:
-        options = [settings[key] for key in ("size", "mz_range", "reduce", "levels")]
+    With the settings for `tracing`, the same reading also puts the run's traces in the cache.
+    """
+    cache = Cache()
+    untraced = tracing is not None and not cache.path(TRACES, [path], tracing).exists()
+
+    def read() -> Arrays:
+        size, mz_range, reduce, levels = (
+            settings[key] for key in ("size", "mz_range", "reduce", "levels")
+        )
         opened = open_run(path)
         check_has_time_axis(opened)
-        run = rasterize(opened, *options)
+        gatherer = Gatherer(opened) if untraced else None
+        run = rasterize(opened, size, mz_range, reduce, levels, also=gatherer)
+        if gatherer and tracing:
+            gatherer.save(tracing)
         summary = RunSummary(
-            run.channels, run.modes, list(run.time_range), run.notes, options[0], opened.processing
+            run.channels, run.modes, list(run.time_range), run.notes, size, opened.processing
         )
         return {"images": run.images, "summary": np.array(json.dumps(vars(summary)))}
 
-    cache = Cache()
+    compute = read().copy if untraced else read  # Kept images would not give the traces.
     kept = keep_images or cache.path("run-images", [path], settings).exists()
     run = cache.arrays("run-images", [path], settings, compute) if kept else compute()
     images = np.maximum(run["images"], 0, out=run["images"])  # Baselines can be subtracted.

@@ -4,4 +4,11 @@ from typing import Any
 
 
 def from_format_2(content: dict[str, Any]) -> dict[str, Any]:
-    return content
+    """Its peaks were columns of the images, and stay so."""
+    axes = content["axes"]
+    if not isinstance(axes, dict) or not {"runs", "reference", "encoder"} <= axes.keys():
+        return content  # told by the axes, since a user's own DataModule may extend ours
+    axes = dict(axes)
+    axes["runs"] = dict(axes["runs"])
+    axes["peaks"] = {"peaks": axes["runs"].pop("peaks"), "reference": axes.pop("reference")}
+    return content | {"axes": axes}
