@@ -1,4 +1,4 @@
-"""Values beyond an assay's range, and values that a saved model must not hold."""
+"""Values beyond an assay's range or its checks, and values that a saved model must not hold."""
 
 from dataclasses import asdict
 
@@ -11,6 +11,7 @@ from mslight.datamodules.table import TableDataModule
 from mslight.errors import InputError
 from mslight.io.sheet import read_sheet
 from mslight.methods.base import Context
+from mslight.study.migrate.readers import from_format_2
 
 LABELS = ["case", "control"] * 20
 
@@ -80,3 +81,32 @@ def test_no_saved_array_holds_a_rare_value(write_cohort, fitted, patients):
     values = np.r_[measured.table.ravel(), np.log2(measured.intensities).ravel()]
     assert not np.isclose(np.concatenate(arrays)[:, None], values, rtol=1e-9).any()
     assert np.isfinite(data.preprocessing.scaling.scale).tolist() == [0, 0, 1, 1, 1, 0]
+
+
+@pytest.fixture
+def olink(tmp_path):
+    """NPX with no value under 0, as when the LOD replaces those. The sample s3 failed."""
+    npx = np.random.default_rng(0).lognormal(size=(40, 6)).round(3)
+    rows = [
+        f"s{i},OID{j},A{j},{npx[i, j]},{'FAIL' if i == 3 else 'PASS'}\n"
+        for i, j in np.ndindex(40, 6)
+    ]
+    (tmp_path / "npx.csv").write_text("".join(["SampleID,OlinkID,Assay,NPX,SampleQC\n", *rows]))
+    ids = [f"s{number}" for number in range(40)]
+    pd.DataFrame({"sample": ids, "patient": ids, "label": LABELS}).to_csv(tmp_path / "s.csv")
+    return {"samples": tmp_path / "s.csv", "table": tmp_path / "npx.csv"}
+
+
+def test_npx_is_not_logged_again_and_a_failed_sample_is_not_trained_on(olink, fitted):
+    data = fitted(TableDataModule(**olink))
+    assert data.preprocessing.logarithm.scale == "log"
+    assert len(data.cohort.sheet) == 39 and "s3" not in data.cohort.sheet.text("sample")
+    new = TableDataModule(**olink).read(Context("predict", axes=data.cohort.measured.axes))
+    assert np.isnan(new.measured.table[3]).all()
+
+
+def test_a_model_from_before_the_flags_reads_past_them(olink):
+    old = {"data": "TableDataModule", "settings": {}, "axes": {"block": "NPX"}}
+    settings = from_format_2(old | {"preprocessing": {"logarithm": {"offset": 0}}})["settings"]
+    measured = TableDataModule(**olink, **settings).read(Context("prepare")).measured
+    assert measured.table.shape == (40, 6) and not np.isnan(measured.table).any()

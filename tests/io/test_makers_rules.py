@@ -91,6 +91,14 @@ def test_xcalibur_has_a_worksheet_for_each_compound(workbook):
     assert list(draft_sheet(path)["sample"]) == AB
 
 
+def test_remarks_and_totals_do_not_hide_the_blocks(write):
+    first, rest = BY_COMPOUND.split("\n", 1)
+    text = f"A title\n{first}\n\n# a remark\n{rest}Total,,,3,40,,,,3,60,\n"
+    check(write(text), {"X_9 -> 4": [10, 20], "X_8 -> 3": [30, 40]})
+    with pytest.raises(InputError, match="several columns of numbers"):
+        read_table(write("Name,a,,b,\nX,1.5,10,1.5,20\nY,2.5,30,2.5,40\n"), AB)
+
+
 def test_error_cells_are_counted(write, workbook):
     text = "sample,p,q\na,#DIV/0!,1\nb,2,#REF!\n"
     for path in (write(text), workbook({"Data": text})):

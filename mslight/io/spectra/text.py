@@ -81,13 +81,11 @@ def _read_lines(where: str, lines: list[str]) -> Spectra:
     if len(table) > SHORTEST and np.array_equal(table[:, 0], np.arange(len(table))):
         raise InputError(f"{where} counts its points from 0, in place of m/z. Export it with m/z.")
     label = next((p for p, title in enumerate(header) if SPOT_COLUMN.fullmatch(title)), None)
-    if label is None or label in pairs[0]:
-        return _stacked(where, table, lines, places)
-    mz, y = table.T
-    spots = np.array(["".join(_split(lines[p], separator)[label : label + 1]) for p in places])
-    return [
-        ((spot,), (mz[spots == spot], y[spots == spot])) for spot in dict.fromkeys(spots.tolist())
-    ]
+    if label is not None and label not in pairs[0]:
+        spots = np.array(["".join(_split(lines[p], separator)[label : label + 1]) for p in places])
+        if len(names := dict.fromkeys(spots.tolist())) > 1:
+            return [((n,), (table[spots == n, 0], table[spots == n, 1])) for n in names]
+    return _stacked(where, table, lines, places)
 
 
 def _turned(lines: list[str]) -> list[str]:

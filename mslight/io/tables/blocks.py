@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from mslight.io.tables.layouts import LAYOUTS
 from mslight.io.tables.reading import Options
 from mslight.io.tables.reports import Report
 
-_HEADINGS_WITHIN = 10  # rows
+_HEADINGS_WITHIN = 20  # rows
 _MOST_MEASURES = 200  # columns of a block
 _HEADING = "Heading"
 _MEASURE_WORDS = r".*(area|height|intensity|conc|amount|\brt\b).*"
@@ -77,17 +78,20 @@ def _blocks_of_rows(cells: Cells, layout: Layout) -> Iterator[_Block]:
 
 def _side_by_side(cells: Cells, samples: Sequence[str], options: Options) -> Report | None:
     """A row of headings, over a row of headers that come again under each."""
-    for number in range(min(_HEADINGS_WITHIN, cells.shape[0] - 2)):
-        headings, titles = cells.text([number, number + 1])
-        if not are_words(titles[: 2 * _MOST_MEASURES]).sum() > are_numbers(titles).sum():
+    top, full = cells.top(SEARCHED, 2 * _MOST_MEASURES), np.flatnonzero(cells.filled > 1)
+    worded = are_words(top).sum(axis=1) > are_numbers(top).sum(axis=1)
+    for place, (above, number) in enumerate(pairwise(full[full < len(top)][:_HEADINGS_WITHIN])):
+        if not worded[number]:
             continue
+        headings, titles = cells.text([above, number])
         headings[matches(headings, r"unnamed: \d+.*")] = ""  # as pandas saves an empty one
         corner = Headers(headings[headings != ""][:1])
         known = (each for each in LAYOUTS if each.blocks and each.blocks.of == "columns")
-        rows = (number + 2 + np.flatnonzero(cells.filled[number + 2 :] > 1)).tolist()
+        rows = full[place + 2 :]
+        rows = rows[~matches(cells.text(rows, [0])[:, 0], headers.SUMMARY.pattern)].tolist()
         for layout in (*(each for each in known if each.fits(corner)), None):
             blocks = _blocks_of_columns(headings, titles, layout, rows)
-            if not blocks:
+            if not (blocks and rows):
                 continue
             first = min(blocks[0].columns.values())
             left = {title: place for place, title in enumerate(titles[:first]) if title}
@@ -108,8 +112,9 @@ def _blocks_of_columns(
     name = ""
     for place in np.flatnonzero((headings != "") | (titles != "")).tolist():
         if heading := headings[place]:
-            found = re.fullmatch(shape.heading, heading)
-            name = found[1] if found and not re.fullmatch(shape.aside, heading) else ""
+            found = re.fullmatch(shape.heading, heading, re.IGNORECASE)
+            aside = re.fullmatch(shape.aside, heading, re.IGNORECASE)
+            name = found[1] if found and not aside else ""
         if name and (title := titles[place]):
             if not blocks or blocks[-1].name != name or title in blocks[-1].columns:
                 blocks.append(_Block(name, rows=rows))

@@ -188,8 +188,8 @@ LAYOUTS = (
             Flag("control assays", "Assay Type", r"\w+_ctrl"),
             Flag("control assays", "Assay", r".* ctrl( \d)?|\w+ control \d"),
             # As clean_npx of Olink Analyze.
-            Flag("failed sample QC", "SampleQC|QC_Warning", ".*fail.*", "gap"),
             Flag("assays with a QC warning", "AssayQC|Assay_Warning", ".*warn.*", "gap"),
+            Flag("failed sample QC", "SampleQC|QC_Warning", ".*fail.*", "gap"),
             Flag("sample QC warnings", "SampleQC|QC_Warning", ".*warn.*", "warn"),
         ),
         largest_of_repeats=False,

@@ -178,9 +178,22 @@ def _rows(at: Location) -> Lines:
     rows = rows[~pieces]
     widest = max(header, at.line, key=lambda row: cells.widths[row])
     _check_widths(cells, widest, rows, max(at.positions))
+    _check_one_column_each(at, rows)
     titles[at.positions] = ""
     described = Headers(titles)
     return Lines(at, header, rows, described, recognise(described), skipped, {0: first[rows]})
+
+
+def _check_one_column_each(at: Location, rows: np.ndarray) -> None:
+    """An id that heads several columns of numbers would silently stand for the first."""
+    ids = at.cells.row(at.line)
+    beside = 1 + np.flatnonzero((ids[:-1] != "") & (ids[1:] == ""))
+    beside = beside[are_numbers(at.cells.text(rows[:GLANCE], beside)).any(axis=0)]
+    if len(beside) > 1 and np.isin(np.add(at.positions, 1), beside).all():
+        raise InputError(
+            f"{at.cells.name}: each sample in row {at.line + 1} has several columns of numbers. "
+            "Head them in the next row, with the same words under each sample, or keep one."
+        )
 
 
 def _nested(cells: Cells, titles: np.ndarray, indented: np.ndarray) -> np.ndarray:

@@ -60,6 +60,8 @@ def flagged_samples(
 def describing(lines: Lines, names: np.ndarray) -> np.ndarray:
     """Which lines describe the samples, by their name, their place or their text."""
     found = matches(names, _NOT_MEASURED)
+    if not lines.at.in_rows:  # a row of totals may have got a name from its other cells
+        found |= matches(lines[0], "total|sum")
     if matches(names, headers.MEAN.pattern).any():
         found |= matches(names, headers.SPREAD.pattern)
     first = lines.cells(np.arange(len(lines)), slice(1))[:, 0]
