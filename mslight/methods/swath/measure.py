@@ -98,6 +98,7 @@ class SwathSettings(ExportSettings, EncoderSettings, FeatureSettings):
         scale: What the encoder sees: a log scale with its own normalisation, or raw intensities.
         skip: Serve the peaks too, before the vectors, in one flat input.
         finetune: If set, serve the encoder's aligned images in place of its vectors.
+        exception_peaks: Keep those of Thermo's profiles, which old converters left out.
         keep_images: In the cache, for other encoders; by default, if they come to under 2 GB.
     """
 
@@ -109,6 +110,7 @@ class SwathSettings(ExportSettings, EncoderSettings, FeatureSettings):
     scale: Literal["log", "raw"] = "log"
     skip: bool = False
     finetune: PositiveInt | Literal["all"] | None = None
+    exception_peaks: bool = True
     keep_images: bool | None = None
 
     def __post_init__(self) -> None:
@@ -202,6 +204,7 @@ def measure_runs(
     mz_range = saved.runs.mz_range if saved else _mz_range(sheet, settings)
     shape = check_image_settings(settings.size, mz_range, settings.reduce, settings.levels)
     imaging = {"size": shape, "mz_range": mz_range, "reduce": settings.reduce}
+    imaging["exception_peaks"] = settings.exception_peaks
     traced = not saved or isinstance(saved.peaks, Ions)
     cached = CachedRuns(sheet.files(), imaging | {"levels": settings.levels}, traced, settings.ppm)
     cached.read(encoder, settings.keep_images, settings.jobs, bool(settings.finetune))

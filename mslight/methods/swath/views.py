@@ -53,7 +53,7 @@ def read_views(
         size, mz_range, reduce, levels = (
             settings[key] for key in ("size", "mz_range", "reduce", "levels")
         )
-        opened = open_run(path)
+        opened = open_run(path, exception_peaks=settings.get("exception_peaks", True))
         check_has_time_axis(opened)
         gatherer = Gatherer(opened) if untraced else None
         run = rasterize(opened, size, mz_range, reduce, levels, also=gatherer)

@@ -26,6 +26,8 @@ def from_format_2(content: Content) -> Content:
         axes["treatment"]["rounded_delay"] = True
     elif "by_region" in axes:
         content["settings"]["uneven_matrix"] = False
+    elif "runs" in axes:
+        content["settings"]["exception_peaks"] = False
     return content
 
 
