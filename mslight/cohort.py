@@ -47,6 +47,10 @@ class Measurements:
         """The leading columns of `table` that the instrument measured."""
         return self.table
 
+    def logged(self, source: str) -> bool | None:
+        """Whether the values of the table `source` are logs, if its export says."""
+        return None
+
     def files(self) -> list[Path]:
         """Those that the sheet names. Their checksums go into config.yaml."""
         return list(dict.fromkeys(self.sheet.files())) if self.sheet.has("file") else []

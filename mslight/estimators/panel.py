@@ -150,9 +150,11 @@ def _logs(data: CohortDataModule, usable: np.ndarray) -> tuple[list, np.ndarray,
     """For those columns: their logarithms, what a gap gets, and the training rows' filled logs."""
     measured = data.cohort.measured.intensities[data.fold.training]
     logs, logarithms = np.zeros(measured.shape), np.empty(measured.shape[1], object)
-    for mask in data.prepared.sources().values() or [np.ones(measured.shape[1], bool)]:
+    given = getattr(data.settings, "logged", None)
+    for name, mask in (data.prepared.sources() or {"": np.ones(measured.shape[1], bool)}).items():
         own = np.flatnonzero(mask[: measured.shape[1]])
-        logarithm = Logarithm.fit(measured[:, own], getattr(data.settings, "logged", None))
+        logged = data.cohort.measured.logged(name) if given is None else given
+        logarithm = Logarithm.fit(measured[:, own], logged)
         logs[:, own], logarithms[own] = logarithm(measured[:, own]), logarithm
     filling = Normalizer.fit(logs[:, usable], None)
     return list(logarithms[usable]), filling.fill, filling(logs[:, usable])

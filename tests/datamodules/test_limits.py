@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import mslight
 from mslight.cohort import covariate
 from mslight.datamodules.table import TableDataModule
 from mslight.errors import InputError
@@ -110,3 +111,9 @@ def test_a_model_from_before_the_flags_reads_past_them(olink):
     settings = from_format_2(old | {"preprocessing": {"logarithm": {"offset": 0}}})["settings"]
     measured = TableDataModule(**olink, **settings).read(Context("prepare")).measured
     assert measured.table.shape == (40, 6) and not np.isnan(measured.table).any()
+
+
+def test_a_panel_takes_npx_as_it_is(olink, quick, tmp_path):
+    files = [f"data.{key}={path}" for key, path in olink.items()]
+    mslight.train(quick(*files, "panel.size=2", "save=panel", f"output={tmp_path / 'run'}"))
+    assert set(pd.read_csv(tmp_path / "run/panel.csv")["transform"]) == {"value"}

@@ -50,6 +50,9 @@ class Fused(Measurements):
     parts: dict[str, TableMeasurements]
     rows: dict[str, np.ndarray]
 
+    def logged(self, source: str) -> bool | None:
+        return self.axes.tables[source].logged
+
     def without(self, unwanted: Sequence[str]) -> "Fused":
         """Without those features, and without a table that then has none."""
         parts, unwanted = {}, list(unwanted)

@@ -154,6 +154,9 @@ class TableMeasurements(Measurements):
     def markers(self) -> np.ndarray:
         return self.table[:, len(self.axes.names) :]
 
+    def logged(self, source: str) -> bool | None:
+        return self.axes.logged
+
     def only(self, names: list[str]) -> Self:
         """As if the table had just these features, and there were no markers."""
         kept = pd.Index(self.axes.names).get_indexer(names)
