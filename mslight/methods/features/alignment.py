@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from mslight.methods.features.search import best_of_each, pairs_within
 from mslight.methods.features.traces import allowed, channel_and_mz
+from mslight.transforms.intervals import best_of_each, pairs_within
 
 TIME_REACH = 0.3  # the largest shift, as a share of the run
 MASS_REACH = 100e-6  # the largest drift, as a share of the m/z; or two tolerances, if that is more

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mslight.io.runs.run import Batch
-from mslight.methods.features.search import compiled, hill_end
+from mslight.methods.features.hills import compiled, hill_end
 
 # The widest step between a profile's points, in m/z. Where the file says that it holds centroids,
 # evenly spaced ones may be isotopes, so only a finer step overrules it.

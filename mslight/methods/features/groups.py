@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 
 from mslight.methods.features.levels import PeakLevels, usual_areas
-from mslight.methods.features.search import best_of_each, pairs_within
 from mslight.methods.features.traces import CHANNEL, allowed, channel_and_mz
+from mslight.transforms.intervals import best_of_each, pairs_within
 
 ISOTOPE, OTHER_ISOTOPES = 1.003355, 0.001  # carbon's step, and how far other elements move it
 CHARGES, LIGHTEST = (5, 4, 3, 2, 1), 120  # Each charge after the first needs so much m/z.

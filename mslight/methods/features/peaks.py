@@ -13,8 +13,9 @@ from joblib import Parallel, delayed
 from scipy.ndimage import gaussian_filter1d
 
 from mslight.methods.features.alignment import MASS_REACH, Drift, Reference
-from mslight.methods.features.search import compiled, hill_end, pairs_within
+from mslight.methods.features.hills import compiled, hill_end
 from mslight.methods.features.traces import CHANNEL, Traces, allowed, channel_and_mz
+from mslight.transforms.intervals import pairs_within
 
 # Times are seconds on the reference's axis, and `width` is at half height.
 PEAK = np.dtype([(name, "f8") for name in ("key", "start", "apex", "stop", "width", "height")])

@@ -10,7 +10,7 @@ import numpy as np
 
 from mslight.cache import Arrays
 from mslight.methods.features.centroids import Spectrum
-from mslight.methods.features.search import compiled, hill_end
+from mslight.methods.features.hills import compiled, hill_end
 from mslight.methods.features.tolerance import judge_tolerance
 
 CHANNEL = 2.0**17  # A `key` is channel * CHANNEL + m/z, so one sorted array holds all channels.
