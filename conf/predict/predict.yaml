@@ -16,6 +16,7 @@ data: # the model remembers its other data keys; +data.KEY=... replaces one
   samples: null
   table: null
   map: null
+  library: null # to name features by, in place of the names that the model has
   covariates: null # columns to score subgroups by, where the sheet has labels
   samples_in: null
   decimal: null

@@ -12,9 +12,8 @@ from mslight.study.inputs import input_paths
 def check_inputs(config: dict[str, Any], training: bool) -> None:
     data = config["data"]
     if config.get("demo"):
-        if given := [
-            key for key in input_paths(config) if key.startswith("data.") and key != "data.weights"
-        ]:
+        own = input_paths(config).keys() - {"data.weights", "data.library"}
+        if given := sorted(key for key in own if key.startswith("data.")):
             raise InputError(
                 f"The demo runs on simulated data, so it cannot take {given[0]}. For your own "
                 "data, leave demo=true out and set experiment to table, or another."

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
@@ -15,9 +16,11 @@ from mslight.arguments import checked_arguments
 from mslight.cohort import Cohort, Measurements, choose_target, flow, is_study, patient_groups
 from mslight.evaluate.screening import screen
 from mslight.evaluate.splits import PARTS, Fold, Holdout, fold_numbers, with_validation
+from mslight.io.library import read_library
 from mslight.io.sheet import Sheet, read_sheet
 from mslight.methods import base
 from mslight.methods.base import Context, Prepared, View
+from mslight.methods.library import annotate
 from mslight.transforms.columns import sheet_values
 
 COVARIATES = "covariates"  # the name of their view
@@ -82,6 +85,10 @@ class CohortDataModule(LightningDataModule):
         """Read the sheet's files, through the cache if that is slow. Labels play no part."""
         raise NotImplementedError
 
+    def masses(self, measured: Any) -> pd.DataFrame:
+        """The ions that `data.library` is matched with, as `annotate` takes them."""
+        return measured.features
+
     def read(self, context: Context | None = None) -> Cohort:
         """The cohort. Only training needs labels and patients."""
         settings, context, notes = self.settings, context or Context(), []
@@ -92,7 +99,10 @@ class CohortDataModule(LightningDataModule):
             for header in [*settings.markers, *settings.covariates]:
                 sheet.find(header)
             notes = target.left_out(sheet.where(is_study(sheet)))
+        library = read_library(settings.library) if settings.library else None
         measured = self.measure(sheet, context)
+        if library:
+            measured = annotate(measured, self.masses(measured), library, settings.library_ppm)
         measured.sheet.require("sample")
         labels = context.target.labels(measured.sheet, any_case=context.purpose == "predict")
         measured = replace(measured, notes=[*notes, *measured.notes])

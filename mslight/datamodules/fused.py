@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
+import pandas as pd
+
 from mslight.datamodules.base import CohortDataModule
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
@@ -22,6 +24,10 @@ class FusedDataModule(CohortDataModule):
 
     def measure(self, sheet: Sheet, context: Context) -> Fused:
         return measure_tables(sheet, self.settings, context)
+
+    def masses(self, measured: Fused) -> pd.DataFrame:
+        parts = ((name, part.features) for name, part in measured.parts.items())
+        return pd.concat(own.assign(feature=f"{name}: " + own["feature"]) for name, own in parts)
 
     def narrowed(self, features: Sequence[str]) -> Self:
         assert isinstance(measured := self.cohort.measured, Fused)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch.utils.data import DataLoader
 
@@ -26,6 +27,11 @@ class SpectraDataModule(CohortDataModule):
 
     def measure(self, sheet: Sheet, context: Context) -> Spectra:
         return measure_spectra(sheet, self.settings, context)
+
+    def masses(self, measured: Spectra) -> pd.DataFrame:
+        """A library's m/z fits if it lies within a peak's width at half height."""
+        width = measured.axes.treatment.grid.width  # in the root of m/z
+        return measured.features.assign(tolerance=width * np.sqrt(measured.features["mz"]))
 
     def train_dataloader(self) -> DataLoader:
         """Each spectrum is shifted anew every time, as if calibrated a little differently."""

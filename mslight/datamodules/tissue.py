@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 from mslight.datamodules.base import CohortDataModule
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
@@ -32,6 +34,9 @@ class TissueDataModule(CohortDataModule):
 
     def measure(self, sheet: Sheet, context: Context) -> Sections:
         return measure_sections(sheet, self.settings, context)
+
+    def masses(self, measured: Sections) -> pd.DataFrame:
+        return self.settings.masses(measured.features, measured.axes.polarity)
 
     @property
     def shapes(self) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Tissue microarrays."""
 
+import pandas as pd
+
 from mslight.datamodules.base import CohortDataModule
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
@@ -18,3 +20,6 @@ class TMADataModule(CohortDataModule):
 
     def measure(self, sheet: Sheet, context: Context) -> Cores:
         return measure_cores(sheet, self.settings, context)
+
+    def masses(self, measured: Cores) -> pd.DataFrame:
+        return self.settings.masses(measured.features, measured.axes.polarity)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from mslight.cohort import Cohort, is_study
 from mslight.figure import Picture
@@ -35,6 +35,8 @@ class Settings:
         positive: The class that leads the report.
         markers: Numeric columns of the sheet. Each is also scored alone.
         covariates: Columns such as sex or age: scores by subgroup, and a baseline on them alone.
+        library: Compounds or spectra that name the features. It changes no score.
+        library_ppm: How far an m/z may be from the library's; by default, judged from the data.
         batch_size: Samples in a batch, for each process.
         num_workers: Processes that load batches.
     """
@@ -51,6 +53,8 @@ class Settings:
     positive: object = None
     markers: Sequence[str] = ()
     covariates: Sequence[str] = ()
+    library: Path | None = None
+    library_ppm: PositiveFloat | None = None
     batch_size: PositiveInt = 32
     num_workers: NonNegativeInt = 0
 
@@ -219,6 +223,9 @@ class Presentation:
         """Write what `mslight-prepare` gives."""
         for picture in self.pictures(rows):
             picture.save(folder)
+
+    def export_features(self, folder: Path, importance: pd.DataFrame) -> None:
+        """Write what belongs beside importance.csv, such as the leading features' spectra."""
 
     def export_calls(self, folder: Path, calls: pd.DataFrame) -> None:
         """Write what belongs beside `mslight-predict`'s calls, such as where samples were found."""

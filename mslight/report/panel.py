@@ -40,6 +40,7 @@ def markers(results: Results) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Marker": rows["feature"],
+            **({"Annotation": rows["annotation"]} if "annotation" in rows else {}),
             "Chosen in folds": rows["chosen"].map("{:.0%}".format),
             "Enters as": rows["transform"],
             "If missing, enter": rows["if_missing"].map("{:.5g}".format),

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mslight.datamodules.base import CohortDataModule
+from mslight.methods.library import with_names
 from mslight.study.saved import SavedModel
 from mslight.transforms.scaling import chunks
 
@@ -34,4 +35,4 @@ def explanations(model: SavedModel, data: CohortDataModule, calls: pd.DataFrame)
         }
         parts.append(pd.DataFrame(leading))
     table = pd.concat(parts or [pd.DataFrame(columns=["sample", "feature", "contribution"])])
-    return table[table["contribution"] != 0].reset_index(drop=True)
+    return with_names(table[table["contribution"] != 0].reset_index(drop=True), measured.features)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-FILE_KEYS = ("samples", "table", "peaks", "map", "weights")
+FILE_KEYS = ("samples", "table", "peaks", "map", "weights", "library")
 PRIVATE_KEYS = (*FILE_KEYS, "reference")  # kept out of saved models and dashboards
 
 

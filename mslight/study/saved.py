@@ -1,7 +1,7 @@
 """Saving a model with its preprocessing, and using it on new samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +20,7 @@ from mslight.evaluate.splits import Fold
 from mslight.evaluate.threshold import choose_threshold
 from mslight.io.sheet import read_sheet
 from mslight.methods.base import Context
+from mslight.methods.library import Names, named, names_of
 from mslight.quiet import quiet
 from mslight.study import processes
 from mslight.study.inputs import without_private
@@ -41,6 +42,7 @@ class About:
         profile: What it knows of its training cohort.
         scores: The held-out probabilities of the positive class, in ascending order.
         positive: Which of them belong to that class.
+        names: What a library said of its features.
     """
 
     mslight: str
@@ -51,6 +53,7 @@ class About:
     profile: TrainingProfile
     scores: np.ndarray
     positive: np.ndarray
+    names: Names = field(default_factory=dict)
 
 
 def ranked(held_out: pd.DataFrame, target: Target) -> dict[str, Any]:
@@ -80,6 +83,7 @@ def save_model(
         [finding.code for finding in results.all_findings],
         profile,
         **ranked(results.samples[results.lead], target),
+        names=names_of(data.cohort.measured.features),
     )
     keys = [f.name for f in fields(data.settings) if f.name not in data.settings.training_only]
     settings = without_private({key: getattr(data.settings, key) for key in keys})
@@ -159,6 +163,8 @@ class SavedModel:
         cohort = data.read(Context("predict", self.about.target, self.axes, output, device))
         if not len(cohort.study):
             raise InputError(f"{samples} has only QC injections and blanks. Add the samples.")
+        if self.about.names:
+            cohort = replace(cohort, measured=named(cohort.measured, self.about.names))
         self.preprocessing.check(cohort.measured)
         return data.on(cohort, Fold.of(cohort.study[:0], cohort.study), self.preprocessing).but(
             device=device

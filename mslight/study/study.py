@@ -1,6 +1,7 @@
 """One training run: read, measure, split, fit each fold, and score."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -22,6 +23,7 @@ from mslight.evaluate.shift import TrainingProfile, distance
 from mslight.evaluate.splits import Fold, with_validation
 from mslight.io.files import write_csv
 from mslight.methods.base import Context
+from mslight.methods.library import with_names
 from mslight.progress import rank, say, track
 from mslight.study import folds, processes
 from mslight.study.description import describe_importance, describe_methods
@@ -192,7 +194,8 @@ class Study:
             results.permutation = PermutationTest(recipe.permutation.model, self.permuted)
         if self.panel and (formula := self.panel.as_formula()):
             in_folds = [fold.models[PANEL].markers for fold in self.folds]
-            results.panel = panel_result(formula, cohort.target, in_folds)
+            panel = panel_result(formula, cohort.target, in_folds)
+            results.panel = replace(panel, table=with_names(panel.table, cohort.measured.features))
             results.methods += f" The panel was {self.panel.summary().description}."
         return results
 
@@ -223,6 +226,7 @@ class Study:
         write_csv(results.predictions, folder / "predictions.csv")
         write_csv(folds.split_rows(self.cohort, self.splits.folds), folder / "splits.csv")
         write_csv(results.network.importance.assign(**marked), folder / "importance.csv")
+        self.whole.presentation.export_features(folder, results.network.importance)
         if results.panel:
             write_csv(results.panel.table.assign(**marked), folder / "panel.csv")
         located = [fold.located for fold in self.folds]

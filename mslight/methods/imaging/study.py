@@ -83,6 +83,12 @@ class SlideSettings(Settings):
     def windows(self) -> dict[str, Any]:
         return {"tolerance": self.tolerance, "unit": self.unit, "check_uuid": self.check_uuid}
 
+    def masses(self, features: pd.DataFrame, polarity: str) -> pd.DataFrame:
+        """For a library, whose m/z fits if it lies in the window that was summed."""
+        tolerance = half_widths(features["mz"].to_numpy(), self.tolerance, self.unit)
+        sign = {"positive": "+", "negative": "-"}.get(polarity, "")
+        return features.assign(tolerance=tolerance, polarity=sign)
+
     def reading(self, peaks: Peaks) -> dict[str, Any]:
         """The arguments of `read_slide`."""
         references = peaks.mz if self.drift else ()
