@@ -1,11 +1,13 @@
 """Peak tables, or raw runs, as barcodes."""
 
+import pandas as pd
+
 from mslight.datamodules.table import TableDataModule
 from mslight.io.sheet import Sheet
 from mslight.methods.barcode.measure import BarcodeSettings
 from mslight.methods.barcode.preprocess import BarcodePreprocessing
 from mslight.methods.barcode.presentation import BarcodePresentation
-from mslight.methods.barcode.runs import BarcodeAxes, measure_run_table, takes_runs
+from mslight.methods.barcode.runs import BarcodeAxes, RunTable, measure_run_table, takes_runs
 from mslight.methods.base import Context
 from mslight.methods.table.measure import TableMeasurements
 
@@ -22,3 +24,6 @@ class BarcodeDataModule(TableDataModule):
         if takes_runs(sheet, self.settings, context):
             return measure_run_table(sheet, self.settings, context)
         return super().measure(sheet, context)
+
+    def masses(self, measured: TableMeasurements) -> pd.DataFrame:
+        return measured.runs.axes.spectra if isinstance(measured, RunTable) else measured.features

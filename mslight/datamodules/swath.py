@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 from mslight.datamodules.base import CohortDataModule
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
@@ -37,6 +39,9 @@ class SwathDataModule(CohortDataModule):
             if saved:
                 encoder.restore(saved.encoder)
         return measure_runs(sheet, settings, context, encoder)
+
+    def masses(self, measured: Runs) -> pd.DataFrame:
+        return measured.axes.spectra
 
     @property
     def shapes(self) -> dict[str, Any]:

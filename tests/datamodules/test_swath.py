@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 import timm
 import torch
+from pyteomics import mgf
 
 import mslight
 from mslight import InputError
@@ -48,9 +49,18 @@ def train(cohort, output, *words):
 
 @pytest.fixture(scope="module")
 def run(cohort):
-    return train(
-        cohort, cohort / "run", "experiment=swath", "cv.folds=3", "baselines=[coarse_image]"
-    )
+    """With a library of the planted peptides, and of two kinds of entry that must not match."""
+    truth = pd.read_csv(cohort / "truth.csv")
+    rows = [
+        (f"{kind}{number}", peptide["window"] + away, mz)
+        for number, peptide in truth.iterrows()
+        for kind, away, listed in (("PEP", 0, 5), ("ELSEWHERE", 100, 5), ("ONE", 0, 1))
+        for mz in peptide.filter(like="fragment")[:listed]
+    ]
+    library = pd.DataFrame(rows, columns=["ModifiedPeptide", "PrecursorMz", "ProductMz"])
+    library.to_csv(cohort / "library.tsv", sep="\t", index=False)
+    words = ["cv.folds=3", "baselines=[coarse_image]", f"data.library={cohort}/library.tsv"]
+    return train(cohort, cohort / "run", "experiment=swath", *words)
 
 
 def sheet_of(files, folder):
@@ -96,6 +106,20 @@ def test_importance_names_the_planted_peptides(cohort, run):
     assert top["feature"][0].startswith("MS2 window 4")
     assert count_planted(top, truth) >= 8
     assert count_planted(top, truth.assign(minutes=truth["minutes"] + 5)) <= 2
+
+
+def test_fragments_name_a_peptide_and_go_into_the_mgf(cohort, run):
+    truth = pd.read_csv(cohort / "truth.csv")
+    fragments = truth.filter(like="fragment").to_numpy()
+    top = pd.read_csv(run.output / "importance.csv")[:5]
+    with mgf.read(str(run.output / "markers.mgf"), use_index=False) as file:
+        spectra = [each for each in file if each["params"]["mslevel"] == "2"][:5]
+    for row, spectrum in zip(top.itertuples(), spectra, strict=True):
+        peptide = abs(fragments / row.mz - 1).min(axis=1).argmin()
+        assert row.annotation.startswith(f"PEP{peptide} (putative, ") and ";" not in row.annotation
+        assert abs(row.ppm) < 5
+        assert abs(spectrum["m/z array"][:, None] / fragments[peptide] - 1).min(axis=1).max() < 1e-5
+        assert abs(spectrum["params"]["pepmass"][0] - truth["window"][peptide]) <= 12.5
 
 
 def test_a_moved_model_calls_raw_files_offline(cohort, run, tmp_path, fresh_cache, monkeypatch):

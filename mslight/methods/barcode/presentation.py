@@ -12,7 +12,7 @@ from mslight.methods.barcode.layout import grid_shape
 from mslight.methods.barcode.pictures import gallery, save_barcode
 from mslight.methods.barcode.runs import RunTable
 from mslight.methods.swath.findings import describe_ions
-from mslight.methods.swath.presentation import chromatograms, write_peaks
+from mslight.methods.swath.presentation import chromatograms, write_markers, write_peaks
 from mslight.methods.table.presentation import TablePresentation
 
 _ORDERS = {"time": "retention time", "pca": "PCA loadings of the training part"}
@@ -44,6 +44,10 @@ class BarcodePresentation(TablePresentation):
     def pictures(self, rows: np.ndarray) -> list[Picture]:
         ids, names = self.text("sample", rows), self.text("label", rows)
         return [gallery(self.prepared.inputs(rows), ids, names), *super().pictures(rows)]
+
+    def export_features(self, folder: Path, importance: pd.DataFrame) -> None:
+        if isinstance(self.measured, RunTable):
+            write_markers(self.measured.runs, importance.dropna(subset="mz"), folder)
 
     def export(self, folder: Path, rows: np.ndarray) -> None:
         super().export(folder, rows)

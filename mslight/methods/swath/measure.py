@@ -29,7 +29,7 @@ from mslight.methods.swath.cached import CachedRuns, Encoder
 from mslight.methods.swath.findings import run_notes
 from mslight.methods.swath.images import check_image_settings
 from mslight.methods.swath.mz_range import cohort_mz_range
-from mslight.methods.swath.naming import group_table, ion_table
+from mslight.methods.swath.naming import group_table, ion_table, spectra_table
 from mslight.methods.swath.views import RunSummary
 from mslight.methods.table.measure import (
     ExportSettings,
@@ -140,6 +140,14 @@ class SwathAxes:
     def ion_table(self) -> pd.DataFrame:
         assert isinstance(self.peaks, Ions)
         return ion_table(self.peaks, self.runs.channels)
+
+    @cached_property
+    def spectra(self) -> pd.DataFrame:
+        """The ions of each feature, as a library is matched with them."""
+        if isinstance(self.peaks, Ions):
+            return spectra_table(self.peaks, self.ion_table)
+        low, high = self.features["mz_low"], self.features["mz_high"]
+        return self.features.assign(mz=(low + high) / 2, tolerance=(high - low) / 2)
 
     @cached_property
     def features(self) -> pd.DataFrame:

@@ -7,9 +7,11 @@ import pandas as pd
 
 from mslight.methods.features.ions import Ions
 from mslight.methods.features.traces import allowed, channel_and_mz
+from mslight.methods.library import UNIT_RESOLUTION
 from mslight.methods.swath.axes import unique_names, window_columns
 from mslight.methods.swath.channels import Channel
 
+CALIBRATION = 10e-6  # A whole cohort's m/z may be off by so much, however well its runs agree.
 MOST_LISTED = 12  # of a group's other ions
 
 
@@ -54,3 +56,49 @@ def group_table(ions: Ions, table: pd.DataFrame) -> pd.DataFrame:
     if (precursor >= 0).any():
         frame["precursor_mz"] = np.where(precursor >= 0, mz[precursor], np.nan)
     return frame
+
+
+def spectra_table(ions: Ions, table: pd.DataFrame) -> pd.DataFrame:
+    """From `ion_table`: each group's ions, and those of its precursor or of its fragments.
+
+    They come with the group's name as `feature`, a relative `intensity`, and the `tolerance`
+    within which a library's m/z fits.
+    """
+    width = (table["mz_high"] - table["mz_low"]) / 2
+    least = np.where(width < 0.1, CALIBRATION * table["mz"], UNIT_RESOLUTION)
+    own = table.assign(
+        ion=table["feature"],
+        feature=table["group"],
+        charge=ions.groups.charge,
+        intensity=ions.groups.share,
+        tolerance=np.maximum(width, least),
+    )
+    fragments = np.flatnonzero(ions.groups.precursor >= 0)
+    precursors, names = ions.groups.precursor[fragments], table["group"].to_numpy()
+    links = pd.DataFrame({"feature": names[fragments], "group": names[precursors]})
+    back = links.rename(columns={"feature": "group", "group": "feature"})
+    linked = pd.concat([links, back]).merge(own.drop(columns="feature"), on="group")
+    return pd.concat([own, linked], ignore_index=True)
+
+
+def mgf_text(spectra: pd.DataFrame, leading: Sequence[str]) -> str:
+    """For each leading feature of `spectra_table`: its fragments, and then its ions in MS1."""
+    by_feature, lines = spectra[spectra["feature"].isin(leading)].groupby("feature"), []
+    for rank, name in enumerate(leading, 1):
+        ions = by_feature.get_group(name)
+        survey, fragments = ions[ions["window_low"].isna()], ions[ions["window_low"].notna()]
+        leaders = survey[survey["group"] == survey["ion"]]
+        lead = (leaders if len(leaders) else fragments).iloc[0]
+        mz = lead["mz"] if len(leaders) else (lead["window_low"] + lead["window_high"]) / 2
+        title = name if len(leaders) else f"{name}; PEPMASS is only the centre of the window"
+        head = [f"TITLE={title}", f"FEATURE_ID={rank}", f"PEPMASS={mz:.5f}"]
+        if len(leaders) and lead["charge"]:
+            head.append(f"CHARGE={lead['charge']}{lead['polarity'] or '+'}")
+        if not np.isnan(lead["minutes"]):
+            head.append(f"RTINSECONDS={60 * lead['minutes']:.1f}")
+        for level, peaks in ((2, fragments[fragments["isotope"] == 0]), (1, survey)):
+            if len(peaks):
+                pairs = peaks.sort_values("mz")[["mz", "intensity"]].to_numpy()
+                listed = [f"{x:.5f} {max(1e4 * share, 1):.0f}" for x, share in pairs]
+                lines += ["BEGIN IONS", *head, f"MSLEVEL={level}", *listed, "END IONS", ""]
+    return "\n".join(lines)

@@ -7,15 +7,17 @@ import pandas as pd
 
 from mslight.cohort import Cohort
 from mslight.figure import Picture
-from mslight.io.files import numbered_name, write_csv
+from mslight.io.files import numbered_name, write_csv, write_text
 from mslight.methods.base import Presentation
 from mslight.methods.features.ions import Ions
 from mslight.methods.swath import pictures as draw
 from mslight.methods.swath.findings import describe_ions, merge_precursors, run_table
 from mslight.methods.swath.measure import Runs
+from mslight.methods.swath.naming import mgf_text
 from mslight.progress import track
 
 MOST_CURVES, MOST_POINTS = 40, 200  # runs whose chromatograms are drawn, and the points of each
+MOST_SPECTRA = 50  # leading features in markers.mgf
 
 
 class SwathPresentation(Presentation):
@@ -79,6 +81,10 @@ class SwathPresentation(Presentation):
             pictures.append(chromatograms(runs, importance, cohort.labelled, labels))
         return pictures
 
+    def export_features(self, folder: Path, importance: pd.DataFrame) -> None:
+        if self.ions:
+            write_markers(self.measured, importance, folder)
+
     def export(self, folder: Path, rows: np.ndarray) -> None:
         super().export(folder, rows)
         runs, samples = self.measured, self.measured.sheet.text("sample")
@@ -113,6 +119,11 @@ def chromatograms(
             [(seconds, run.chromatogram(peak["key"], tolerance, edges)) for run in aligned]
         )
     return draw.chromatograms(curves, labels[chosen], top)
+
+
+def write_markers(runs: Runs, importance: pd.DataFrame, folder: Path) -> None:
+    leading = list(importance["feature"][:MOST_SPECTRA])
+    write_text(mgf_text(runs.axes.spectra, leading), folder / "markers.mgf")
 
 
 def write_peaks(runs: Runs, path: Path) -> None:
