@@ -176,7 +176,7 @@ class Network(Estimator):
 
 
 def start_from(model: Classifier, pretrained: dict[str, torch.Tensor]) -> None:
-    own = model.state_dict()
+    own, pretrained = model.state_dict(), model.adopt(pretrained)
     if unfit := [k for k, v in pretrained.items() if k not in own or own[k].shape != v.shape]:
         raise InputError(
             f"model.weights was pretrained for another network: {listing(unfit, 3)} do not fit. "

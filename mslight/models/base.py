@@ -114,6 +114,13 @@ class Classifier(LightningModule):
         """Further columns for predictions.csv."""
         return {}
 
+    def before_pretraining(self) -> None:
+        """Called on a new model that is to be trained without labels."""
+
+    def adopt(self, pretrained: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Pretrained weights, by name, as this model is to load them."""
+        return pretrained
+
     def describe(self) -> str:
         """The network, as a phrase for the report's methods."""
         return f"a {type(self).__name__} network"

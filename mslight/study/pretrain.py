@@ -31,6 +31,7 @@ def pretrain_network(
     data = recipe.serve(cohort, Fold.of(cohort.study))
     torch.manual_seed(recipe.seed)
     model = recipe.model(**data.shapes | {"n_classes": 2})  # its last layer is not kept
+    model.before_pretraining()
     start_from(model, before.state() if before else {})
     learner = Contrastive(model, torch.tensor(data.prepared.inputs(cohort.study[:2])))
     training = replace(recipe.training, trainer=processes.placed(trainer), report=log)
