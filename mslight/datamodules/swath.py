@@ -23,6 +23,7 @@ class SwathDataModule(CohortDataModule):
 
     def measure(self, sheet: Sheet, context: Context) -> Runs:
         settings, saved, encoder = self.settings, context.axes, None
+        predicts = context.purpose == "predict"
         if settings.encoder and context.purpose != "prepare":
             encoder = FrozenEncoder(
                 settings.encoder,
@@ -34,7 +35,7 @@ class SwathDataModule(CohortDataModule):
                 settings.pixels,
                 normalize=settings.scale == "log",
                 device=context.device,
-                precision=context.precision,
+                precision=saved.precision if saved and predicts else context.precision,
             )
             if saved:
                 encoder.restore(saved.encoder)

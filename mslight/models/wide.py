@@ -10,7 +10,10 @@ from torch.nn import functional
 from mslight.evaluate.splits import PARTS
 from mslight.models.base import Batch
 from mslight.models.ensemble import Ensemble
-from mslight.networks.wide import WidePerceptrons, damped
+from mslight.networks.wide import FIRST_SPREAD, WidePerceptrons, damped
+from mslight.transforms.batches import SMALLEST
+
+_BY_FEATURE = ("network.weights.0", "network.log_scale")  # (member, feature, ...)
 
 
 class WideEnsemble(Ensemble):
@@ -38,6 +41,8 @@ class WideEnsemble(Ensemble):
         super().__init__(**options)
         self.backbone_share, self.backbone_rate = backbone_share, backbone_rate
         self.most_features = most_features
+        # Which features were pretrained, ascending, and their weights, until some are chosen.
+        self._pretrained: tuple[Tensor, dict[str, Tensor]] | None = None
 
     def build(self, cells: int, read: int, reader: nn.Module | None = None) -> None:
         """For `cells` and then `read` features, from `encode` or from a `reader` that trains."""
@@ -49,10 +54,42 @@ class WideEnsemble(Ensemble):
         )
         self.holds_parts_out = reader is None  # A reader that trains has seen every part.
 
+    def before_pretraining(self) -> None:
+        """Only labels can tell which features to keep, so all are pretrained."""
+        if self.sizes[0] < self.width:
+            reader, self.most_features = self.network.reader, None
+            self.build(
+                self.cells, self.width - self.cells, None if self.holds_parts_out else reader
+            )
+
+    def adopt(self, pretrained: dict[str, Tensor]) -> dict[str, Tensor]:
+        weights = {name: pretrained[name] for name in _BY_FEATURE if name in pretrained}
+        count = weights[_BY_FEATURE[0]].shape[1] if len(weights) == len(_BY_FEATURE) else 0
+        if count not in (self.width, self.sizes[0]):
+            return pretrained
+        # Weights for fewer than all features are those of evenly spaced ones, as first `kept`.
+        features = torch.arange(count) * self.width // count
+        self._pretrained = features, weights
+        rows = torch.searchsorted(features, self.network.kept)
+        return pretrained | {name: each[:, rows] for name, each in weights.items()}
+
+    def _follow_features(self) -> None:
+        """Give each kept feature its own pretrained weights, or new ones if it has none."""
+        assert self._pretrained is not None
+        (features, weights), kept = self._pretrained, self.network.kept.cpu()
+        rows = torch.searchsorted(features, kept).clamp(max=len(features) - 1)
+        first, log_scale = (weights[name][:, rows] for name in _BY_FEATURE)
+        new, alike = features[rows] != kept, torch.Generator().manual_seed(0)  # in every process
+        first[:, new] = FIRST_SPREAD * torch.randn(first[:, new].shape, generator=alike)
+        log_scale[:, new] = 0
+        self.network.weights[0].copy_(first)
+        self.network.log_scale.copy_(log_scale)
+        self._pretrained = None
+
     @torch.no_grad()
     def on_train_start(self) -> None:
         """Measure each feature's spread, and its effect size without each part of the patients."""
-        origin, sums = self._sums()
+        origin, sums, batch_means = self._sums()
         mean, variance = _moments(sums.sum(0)[0])
         blocks = variance.sqrt().split([self.cells, self.width - self.cells])
         spread = torch.cat([damped(block) for block in blocks if len(block)])
@@ -65,14 +102,21 @@ class WideEnsemble(Ensemble):
         network.centre.copy_((origin + mean)[kept])
         network.spread.copy_(spread[kept])
         network.prior.copy_(functional.normalize(scales[:, kept]))
+        if len(batch_means) > 1:
+            shifts = ((batch_means - mean) / spread)[:, kept]
+            network.shifts = shifts * self.shift / len(shifts) ** 0.5
+        if self._pretrained:
+            self._follow_features()
 
-    def _sums(self) -> tuple[Tensor, Tensor]:
+    def _sums(self) -> tuple[Tensor, Tensor, Tensor]:
         """By part: sums of (1, residuals, their squares) times (1, features, their squares).
 
         The features are taken from an origin near their mean, to keep float32's precision.
+        Returns that origin, the sums, and the means (batch, feature) of the larger batches.
         """
         shape = PARTS + 1, 1 + 2 * self.n_classes, 1 + 2 * self.width
         sums, origin = torch.zeros(shape, device=self.device), torch.zeros(0)
+        by_batch: dict[int, Tensor] = {}  # the count, and then the sums
         for batch in self.training_batches():
             x = self.network.reader(self.encoded(batch)).float()
             origin = origin if len(origin) else x.mean(0)
@@ -80,7 +124,11 @@ class WideEnsemble(Ensemble):
             parts = batch.get("part", torch.full((len(x),), PARTS, device=self.device))
             for part in parts.unique():
                 sums[part] += left[parts == part].T @ right[parts == part]
-        return origin, sums
+            for number in batch["batch"].unique().tolist() if "batch" in batch else ():
+                own = right[batch["batch"] == number, : 1 + self.width].sum(0)
+                by_batch[number] = own + by_batch.get(number, 0)
+        means = [each[1:] / each[0] for each in by_batch.values() if each[0] >= SMALLEST]
+        return origin, sums, torch.stack(means) if means else torch.zeros(0)
 
     def _scales(self, effects: Tensor, power: float) -> Tensor:
         blocks = effects.split([self.cells, self.width - self.cells])
@@ -98,7 +146,7 @@ class WideEnsemble(Ensemble):
         return torch.autograd.grad(self.loss(logits, batch["label"]).sum(), logits)[0]
 
     def augment(self, x: Tensor) -> Tensor:
-        return x  # Noise is added once the features are standardised.
+        return x  # Noise and shifts are added once the features are standardised.
 
     def step(self, batch: Batch, stage: str) -> tuple[Tensor, Tensor]:
         return super().step(batch | {"x": self.encoded(batch)} if self.training else batch, stage)

@@ -3,6 +3,7 @@
 import pickle
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -32,6 +33,12 @@ def fixed_size(network: nn.Module) -> int | None:
     """The one side in pixels that a network such as a vision transformer takes."""
     config = getattr(network, "pretrained_cfg", {})
     return config["input_size"][-1] if config.get("fixed_input_size") else None
+
+
+def set_size(network: Any, pixels: int) -> None:
+    """Make a network of a fixed size take another, by resampling its position embedding."""
+    if fixed_size(network) not in (None, pixels):
+        network.set_input_size(img_size=(pixels, pixels))
 
 
 def _create(name: str, pretrained: bool) -> nn.Module:

@@ -14,7 +14,7 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from mslight.errors import InputError
-from mslight.networks.backbones import fixed_size, load_backbone
+from mslight.networks.backbones import load_backbone, set_size
 
 GRID_MAPS = 32  # feature maps kept for each cell of the grid
 _HALVES: dict[str, Any] = {"16": torch.float16, "bf16": torch.bfloat16}
@@ -45,19 +45,20 @@ class FrozenEncoder:
         precision: str = "32-true",
     ) -> None:
         with torch.random.fork_rng(devices=[]):  # Untrained weights too are the same each time.
-            torch.manual_seed(0)
+            torch.default_generator.manual_seed(0)  # `torch.manual_seed` would reach the GPUs
             self.network: Any = load_backbone(name, pretrained, weights).eval()
         self._timm_config: dict[str, Any] = getattr(self.network, "pretrained_cfg", {})
         if not self._timm_config:
             raise InputError(f"model.encoder={name} is not a timm model. See timm.list_models().")
         self.name, self.pooling, self.grid, self.stage = name, pooling, (grid[0], grid[1]), stage
         self.normalize, self.trained = normalize, pretrained or weights is not None
-        self.pixels: int = fixed_size(self.network) or pixels or self._timm_config["input_size"][-1]
+        self.pixels: int = pixels or self._timm_config["input_size"][-1]
         try:
+            set_size(self.network, self.pixels)
             self.network.requires_grad_(False)
             probe = torch.zeros(1, 3, self.pixels, self.pixels)
             maps = self._forward(self.network, probe)
-        except (AttributeError, AssertionError, IndexError, RuntimeError) as error:
+        except (AttributeError, AssertionError, ValueError, IndexError, RuntimeError) as error:
             raise InputError(
                 f"{name} cannot run at {self.pixels} pixels with {pooling} pooling ({error}). "
                 "Set model.pixels=null, another model.stage, or model.pooling=global."
@@ -141,6 +142,8 @@ class FrozenEncoder:
 def fold_batch_norm(network: nn.Module, pixels: int) -> nn.Module:
     """A copy with each BatchNorm merged into the convolution before it, where that is exact."""
     folded = copy.deepcopy(network)
+    if not any(isinstance(module, nn.BatchNorm2d) for module in folded.modules()):
+        return folded
     probe = torch.rand(1, 3, pixels, pixels, generator=torch.Generator().manual_seed(0))
     pairs, expected = _conv_norm_pairs(folded, probe)
     for conv, name in pairs:

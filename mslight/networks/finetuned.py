@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from mslight.networks.backbones import load_backbone
+from mslight.networks.backbones import load_backbone, set_size
 from mslight.networks.encoder import GRID_MAPS
 
 PIXELS_AT_ONCE = 32 * 224**2  # More are read in turns, and again in the backward pass.
@@ -38,6 +38,7 @@ class FinetunedEncoder(nn.Module):
     ) -> None:
         super().__init__()
         backbone: Any = load_backbone(name, pretrained, weights).eval()
+        set_size(backbone, shape[-1])
         self.backbone: Any = backbone
         self.grid, self.stage, self.shape, self.mix = grid, stage, tuple(shape), nn.Identity()
         if grid:  # DDP refuses parameters that get no gradient.

@@ -271,3 +271,11 @@ def test_the_encoder_is_fine_tuned_from_cached_images(cohort, run, tmp_path, mon
     assert (model.predict(cohort / "new.csv")["predicted"] == new["label"]).sum() >= 7
     monkeypatch.delattr(cached, "read_views")  # No run is read a second time.
     assert model.measure(cohort / "new.csv").cohort.measured.images([0]).shape == (1, 3, 32, 32)
+
+
+def test_new_runs_are_encoded_in_the_precision_of_training(few, tmp_path):
+    data = data_module(sheet_of(few, tmp_path))
+    trained, plain = (data.read(Context(precision=p)).measured for p in ("bf16-mixed", "32-true"))
+    new = data.read(Context("predict", axes=trained.axes)).measured
+    np.testing.assert_array_equal(new.vectors([0]), trained.vectors([0]))
+    assert not np.array_equal(new.vectors([0]), plain.vectors([0]))

@@ -75,3 +75,17 @@ def test_other_weights_have_another_cache_key(tmp_path):
 def test_bad_settings_are_named(options, cause):
     with pytest.raises(InputError, match=cause):
         encoder(**options)
+
+
+def test_building_an_encoder_leaves_every_random_stream_alone(monkeypatch):
+    seeded, before = [], torch.get_rng_state()
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeded.append)
+    encoder()
+    assert not seeded and torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize(("pooling", "width"), [("grid", 2 * 4 * 32), ("global", 64)])
+def test_a_vision_transformer_runs_at_the_size_that_is_asked(pooling, width):
+    trained, loaded = (encoder("test_vit", pooling=pooling) for _ in range(2))
+    loaded.restore(trained.state())
+    assert trained.pixels == 64 and loaded(IMAGES).shape == (3, width)

@@ -129,12 +129,14 @@ class SwathAxes:
         peaks: The ions, whose groups are the features; or columns of the images.
         encoder: The frozen encoder's weights.
         processing: How the training runs' peaks came to be, which new runs must match.
+        precision: Lightning's name for that in which the encoder read the training runs.
     """
 
     runs: RunAxes
     peaks: Ions | BinnedPeaks
     encoder: dict[str, np.ndarray]
     processing: list[str] = field(default_factory=list)
+    precision: str = "32-true"
 
     @cached_property
     def ion_table(self) -> pd.DataFrame:
@@ -227,6 +229,8 @@ def measure_runs(
     else:
         axes, typical, known = _fix_axes(sheet, cached, summaries, settings, jobs)
         axes = replace(axes, encoder=encoder.state() if encoder else {})
+    if context.purpose != "predict":
+        axes = replace(axes, precision=str(context.precision))
     if isinstance(axes.peaks, Ions):
         areas = measure_ions(cached, summaries, axes.runs, axes.peaks, known, jobs)
     else:

@@ -11,4 +11,6 @@ def from_format_2(content: dict[str, Any]) -> dict[str, Any]:
     axes = dict(axes)
     axes["runs"] = dict(axes["runs"])
     axes["peaks"] = {"peaks": axes["runs"].pop("peaks"), "reference": axes.pop("reference")}
-    return content | {"axes": axes}
+    # An encoder with a position embedding ran at its own size, whatever `pixels` said.
+    own_size = {"pixels": None} if "pos_embed" in axes["encoder"] else {}
+    return content | {"axes": axes, "settings": content["settings"] | own_size}
