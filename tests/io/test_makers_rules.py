@@ -112,6 +112,8 @@ def test_el_mavens_names_hold_when_it_numbers_its_groups_again(write):
     first = read_annotated_table(EXPORTS / "elmaven_group_numbers/export.csv", ["pt01"])
     again = read_table(write("\n".join([header, *rows])), ["pt01"], features=list(first.values))
     assert again.equals(first.values) and first.annotations["mz"]["alanine"] == 91.381
+    with pytest.raises(InputError, match="row numbers or internal ids"):
+        read_table(write("\n".join([header, *rows])), ["pt01"], features=["1", "2", "20"])
 
 
 OLINK = (
@@ -219,6 +221,7 @@ ADVICE = [
      {"trust_order": True}),
     (BY_COMPOUND, {"measure": "Size"}, {"measure": "Area"}),
     (BY_COMPOUND, {"trained_on": ""}, {"measure": "Area"}),
+    (MULTIQUANT.replace("False,40", "True,40"), {"trained_on": ""}, {"measure": "Area"}),
     ({"One": "Name,a,b\nX,10,20\nY,30,40", "Two": "Name,a,b\nX,1,2\nY,3,4"}, {},
      {"worksheet": "One"}),
     ({"One": SPANS, "Two": SPANS}, {"measure": "Size"}, {"worksheet": "One"}),

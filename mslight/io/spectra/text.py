@@ -74,7 +74,9 @@ def _read_lines(where: str, lines: list[str]) -> Spectra:
     if table is None:
         width = max(len(row), len(header))
         table, places = _parse_any(where, lines, first, separator, pairs[0], width)
-    else:
+    elif len(table) == len(lines) - first:
+        places = np.arange(first, len(lines))
+    else:  # there are empty lines
         places = first + np.flatnonzero(list(map(bool, map(str.strip, lines[first:]))))
     if not table[:, 0].max() > 0:
         raise InputError(f"{where} has no m/z above 0. Export it as columns of m/z and intensity.")

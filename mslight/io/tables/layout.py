@@ -99,6 +99,7 @@ class Layout:
     last_description: str = ""  # the measurements begin after the last of these headers
     worksheets: tuple[str, ...] = ()  # the one to read, best first
     time_first: str = ""  # the header of the time, if features of one name share their m/z
+    renumbers: bool = False  # its ids count the rows anew in each export
     repeats: bool = False  # rows of one name repeat one value
     # A row for each sample and feature, perhaps in blocks:
     blocks: Blocks | None = None

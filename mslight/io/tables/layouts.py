@@ -300,6 +300,7 @@ LAYOUTS = (
         marks=("metaGroupId|groupId", "medMz", "medRt"),
         names=("compound+isotopeLabel",),
         time_first="medRt",
+        renumbers=True,
         flags=(Flag("peak groups marked as bad", "label", "b", "gap"),),
         last_description="parent|ppmDiff",
     ),

@@ -153,7 +153,7 @@ def other_namings(lines: Lines) -> Iterator[Naming]:
     places = [*lines.titles.every(NAME_HEADERS), *leading]
     lines.fetch(places)
     # An m/z or a place on the gel lets a model check what a row number stands for.
-    checked = "mz" in position or "x" in position
+    checked = ("mz" in position or "x" in position) and not lines.layout.renumbers
     for place in dict.fromkeys(places):
         naming = _under(lines, [place])
         if naming.complete or (place == 0 and are_words(naming.names).any()):

@@ -132,11 +132,12 @@ def choose_quantities(report: Report, options: Options) -> list[Quantity]:
 
 def _check_measure_known(report: Report, options: Options, known: list) -> None:
     titles = [report.titles.titles[place] for place, _ in report.measures()]
-    unrecorded = options.trained_on == "" and report.layout.blocks and len(titles) > 1
+    unclear = report.layout.blocks or any(measure.optional for _, measure in known[:1])
+    unrecorded = options.trained_on == "" and unclear and len(titles) > 1
     if unrecorded or not known:
         why = (
-            "The model does not record which it was trained on; if that was an export like this, "
-            "it learnt the first column under each sample, and should be trained again. "
+            "The model does not record which it was trained on. If its table had several columns "
+            "under each sample, it learnt the first, and should be trained again. "
         )
         raise InputError(
             f"{report.name} has the measures {listing(titles, 20)}. {why if unrecorded else ''}"
