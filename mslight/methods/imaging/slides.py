@@ -70,7 +70,7 @@ def read_slide(
             ppm = estimate  # otherwise the last estimate stands
             drift[cell[pixels]] = np.median(ppm)
         edges = _edges(mz * (1 + ppm * 1e-6), width, split_overlaps)
-        if len(known) and file.shared_axis and not file.profile:
+        if estimate is not None and file.shared_axis and not file.profile:
             # Centroids on one axis cannot drift. They may all lie off the listed peaks, though.
             places = block[0].mz.searchsorted([edges, _edges(mz, width, split_overlaps)])
             if np.array_equal(*places):
