@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from cohorts import Population, fit, validate
 
+from mslight.calls.novelty import Novelty
 from mslight.evaluate.batches import transfer
 from mslight.evaluate.confounding import batch_confounded
 from mslight.evaluate.duplicates import duplicate_samples
-from mslight.evaluate.shift import TrainingProfile, distance
+from mslight.evaluate.shift import TrainingProfile
 from mslight.evaluate.splits import KFold, LeaveBatchOut
 
 
@@ -86,13 +87,14 @@ def shifted(rng, patients, faulty):
     population = Population(rng, 0.7)
     x, labels, frame = population.draw(patients)
     mean, spread, nothing = x.mean(axis=0), x.std(axis=0), np.zeros(x.shape, bool)
-    z, held_out = (x - mean) / spread, (population.draw(patients)[0] - mean) / spread
+    z = (x - mean) / spread
     effects = population.target.effect_sizes(z, labels) ** 2
-    profile = TrainingProfile.fit(z, nothing, frame, effects, distance(held_out))
+    profile = TrainingProfile.fit(z, nothing, frame, effects, np.ones(x.shape[1], bool))
+    novelty, _ = Novelty.fit(z, labels, frame["group"].to_numpy())
     population.shares = np.array([share := rng.random(), 1 - share])
     new = (population.draw(30)[0] - mean) / spread
     new[:, rng.permutation(x.shape[1])[: x.shape[1] // 10]] += faulty
-    unlike, names = (profile.novelty(new) > 1).sum() >= 6, np.arange(x.shape[1])
+    unlike, names = (novelty(new) > 1).sum() >= 6, np.arange(x.shape[1])
     return bool(profile.cohort_shifted(new, nothing[:30], np.arange(30), names, unlike))
 
 

@@ -20,6 +20,7 @@ output: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
 seed: 0
 demo: false # run on a simulated cohort
 target: classification # the sheet's label; regression takes its value, survival its time and event
+report: true # false writes no report.html and no figures, as for a large sweep
 resume: false # go on from the finished folds in `output`
 
 compile: false # train through torch.compile
@@ -42,6 +43,8 @@ patience: 8 # epochs without a better validation loss; null trains for all of th
 
 baselines: null # all of `estimators`, or a list such as [logistic,svm]
 save: network # the model that is saved and leads the report; or panel, or a baseline's name
+calibrate: true # fit each model's probabilities to held-out patients; a stack always is
+confidence: 0.9 # at which the report counts sure calls
 
 panel:
   size: null # also score a formula on so many markers, chosen in each fold; or auto

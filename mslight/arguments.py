@@ -43,7 +43,7 @@ def parameters(kind: type) -> dict[str, Any]:
 
 
 def checked_arguments(kind: type, given: Mapping[str, Any], group: str) -> dict[str, Any]:
-    kinds = parameters(kind)
-    if unknown := [f"{group}.{key}" for key in given if key not in kinds]:
+    kinds, prefix = parameters(kind), f"{group}." if group else ""
+    if unknown := [prefix + key for key in given if key not in kinds]:
         raise InputError(f"{kind.__name__} has no setting {listing(unknown)}.")
-    return {key: checked(f"{group}.{key}", value, kinds[key]) for key, value in given.items()}
+    return {key: checked(prefix + key, value, kinds[key]) for key, value in given.items()}

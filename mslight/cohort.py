@@ -34,6 +34,8 @@ class Measurements:
 
     # Whether a feature could be a copy of the label, as in a table that the user made.
     may_hold_label: ClassVar[bool] = True
+    # Whether the features come from an export, so that a new one may lack some or differ in scale.
+    is_export: ClassVar[bool] = False
 
     sheet: Sheet
     table: np.ndarray

@@ -19,3 +19,7 @@ def listing(names: Iterable[object], most: int = 10) -> str:
 def counted(lead: str, items: Collection[object]) -> list[str]:
     """A note that counts and names the items; none if there are none."""
     return [f"{lead} ({len(items)}): {listing(items)}."] if len(items) else []
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -11,6 +11,7 @@ _KNOWN = (
     r"GPU available but not used",
     r"The `srun` command is available",
     r"You defined a `validation_step` but have no `val_dataloader`",
+    r"You passed in a `val_dataloader` but have no `validation_step`",  # in pretraining
     r"Found \d+ module\(s\) in eval mode",  # frozen layers
     r"The number of training batches .* is smaller than the logging interval",
     r"Checkpoint directory .* exists and is not empty",

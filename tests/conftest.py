@@ -17,7 +17,7 @@ settings.load_profile("quick")
 
 QUICK = ["cv.folds=3", "trainer.max_epochs=2", "stacks.full.trees.settings.n_estimators=10",
          "stacks.full.trees.settings.max_depth=2", "baselines=[logistic]", "importance.seeds=1",
-         "importance.top_ten=false", "trainer.accelerator=cpu"]  # fmt: skip
+         "importance.top_ten=false", "trainer.accelerator=cpu", "report=false"]  # fmt: skip
 
 
 @pytest.fixture(scope="session")
@@ -65,7 +65,7 @@ def trained(quick, tmp_path_factory):
     import mslight
 
     output = tmp_path_factory.mktemp("trained")
-    return mslight.train(quick(f"output={output}", "data.covariates=[age,sex]"))
+    return mslight.train(quick(f"output={output}", "data.covariates=[age,sex]", "report=true"))
 
 
 @pytest.fixture(scope="session")

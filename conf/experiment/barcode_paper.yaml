@@ -22,3 +22,4 @@ model:
 trainer:
   max_epochs: 30
 val_size: 0
+calibrate: false

@@ -23,3 +23,4 @@ importance:
   held_out: false
   seeds: 3
   top_ten: true
+calibrate: false

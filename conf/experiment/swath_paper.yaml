@@ -23,3 +23,4 @@ estimators: # as the libraries ran them by default at the time
     estimator: {colsample_bytree: 1, base_score: 0.5, tree_method: exact}
 baselines: [encoder_logistic, encoder_svm, encoder_forest, encoder_xgboost, coarse_image]
 save: encoder_logistic
+calibrate: false

@@ -16,3 +16,4 @@ model:
 val_size: 0
 trainer:
   max_epochs: 50 # the paper gives no number
+calibrate: false

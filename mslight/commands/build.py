@@ -9,6 +9,7 @@ from hydra.utils import get_class, instantiate
 from pydantic import NonNegativeInt, PositiveInt
 
 from mslight.arguments import checked, checked_arguments, parameters
+from mslight.calls.caller import Share
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
 from mslight.estimators.base import Estimator
@@ -17,8 +18,9 @@ from mslight.estimators.training import Training
 from mslight.study.pretrained import Pretrained
 from mslight.study.recipe import Importance, Permutation, Recipe
 
+_SWITCHES = dict.fromkeys(("resume", "demo", "report", "calibrate"), bool)
 _PLAIN = {"val_size": float, "baselines": list[str] | None, "save": str, "seed": NonNegativeInt,
-          "resume": bool, "demo": bool}  # fmt: skip
+          "confidence": Share, **_SWITCHES}  # fmt: skip
 
 
 def build(node: Any, **options: Any) -> Any:

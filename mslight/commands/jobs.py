@@ -1,11 +1,13 @@
 """What training and prediction do, from start to end, once their cheap checks have passed."""
 
 from contextlib import nullcontext
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mslight.arguments import checked
+from mslight.calls.caller import CallOptions
 from mslight.commands.build import build, build_recipe
 from mslight.io.files import write_csv, write_json
 from mslight.progress import rank, say
@@ -18,7 +20,7 @@ from mslight.study.maps import locate, write_maps
 from mslight.study.output import FINISHED, RESULTS, claim, publish
 from mslight.study.predict import predict_cohort
 from mslight.study.pretrain import pretrain_network
-from mslight.study.saved import load_model
+from mslight.study.saved import call_options, load_model
 from mslight.study.study import Study
 
 
@@ -41,7 +43,8 @@ def train(config: dict[str, Any], sweep: Path | None) -> None:
         results = study.score()
         with publish(recipe.output) as folder:
             study.write(results, folder)
-            write_report(results, folder)
+            if recipe.report:
+                write_report(results, folder)
             write_json(results.metrics(), folder / FINISHED)
         study.steps.finish()
         log_results(logger, results, recipe.output)
@@ -73,24 +76,24 @@ def pretrain(config: dict[str, Any]) -> None:
 
 def predict(config: dict[str, Any]) -> None:
     output = Path(config["output"])
-    switches = {k: checked(k, config[k], bool) for k in ("recalibrate", "embeddings", "explain")}
+    keys = ("recalibrate", "embeddings", "explain", "report")
+    switches = {key: checked(key, config[key], bool) for key in keys}
+    options = call_options(**{field.name: config[field.name] for field in fields(CallOptions)})
     with quiet(), claim(output, ["predictions.csv", FINISHED]):
         model = load_model(str(config["model"]), config["trust"])
-        threshold = model.threshold(config["sensitivity"], config["specificity"])
         data = model.measure(accelerator=config["accelerator"], output=output, **config["data"])
-        prediction = predict_cohort(model, data, threshold, switches["recalibrate"])
+        prediction = predict_cohort(model, data, options, switches["recalibrate"])
+        model, calls = prediction.model, prediction.calls.samples
         with publish(output) as folder:
             prediction.write(folder)
             if switches["embeddings"]:
                 write_csv(model.embeddings(data), folder / "embeddings.csv")
             if switches["explain"]:
-                prediction.notes.extend(write_explanations(model, data, prediction.calls, folder))
-            data.presentation.export_calls(folder, prediction.calls)
+                prediction.notes.extend(write_explanations(model, data, calls, folder))
+            data.presentation.export_calls(folder, calls)
             located = [locate(model.estimator, data)]
-            prediction.notes.extend(
-                write_maps(folder, data, prediction.calls, located, prediction.results)
-            )
-            if prediction.results:
+            prediction.notes.extend(write_maps(folder, data, calls, located, prediction.results))
+            if prediction.results and switches["report"]:
                 write_report(prediction.results, folder)
             write_json(prediction.metrics(), folder / FINISHED)
     show_prediction(prediction, output)

@@ -124,9 +124,13 @@ class CohortDataModule(LightningDataModule):
         train, val = with_validation(self.cohort.frame.loc[training], share, seed)
         return self.but(fold=Fold(train, val, test))
 
-    def narrowed(self, features: Sequence[str]) -> Self:
-        """A copy that asks new samples for these features alone, where a method can."""
+    def for_formula(self, features: Sequence[str]) -> Self:
+        """A copy that needs no more of a new sample than these features, where a method can."""
         return self
+
+    def axes_after(self, pretrained: Any) -> Any:
+        """The axes to measure this cohort on, when the network starts from `pretrained` ones."""
+        return pretrained
 
     def but(self, **changes: Any) -> Self:
         """A copy with some attributes replaced."""

@@ -10,6 +10,7 @@ from mslight.datamodules.base import CohortDataModule
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
 from mslight.methods.fused.measure import Fused, FusedAxes, FusedSettings, measure_tables
+from mslight.methods.fused.order import in_training_order
 from mslight.methods.fused.preprocess import FusedPreprocessing
 from mslight.methods.fused.presentation import FusedPresentation
 
@@ -29,8 +30,16 @@ class FusedDataModule(CohortDataModule):
         parts = ((name, part.features) for name, part in measured.parts.items())
         return pd.concat(own.assign(feature=f"{name}: " + own["feature"]) for name, own in parts)
 
-    def narrowed(self, features: Sequence[str]) -> Self:
+    def for_formula(self, features: Sequence[str]) -> Self:
         assert isinstance(measured := self.cohort.measured, Fused)
-        narrow = measured.without(list(set(measured.features["feature"]) - set(features)))
-        data = self.but(settings=self.settings.untreated())
-        return data.on(replace(self.cohort, measured=narrow), self.fold)
+        listed = measured.features
+        unused = ~listed["table"].isin(listed["table"][listed["feature"].isin(features)])
+        cohort = replace(self.cohort, measured=measured.without(list(listed["feature"][unused])))
+        return self.but(settings=self.settings.untreated()).on(cohort, self.fold)
+
+    def axes_after(self, pretrained: FusedAxes) -> FusedAxes:
+        own, tables = self.read().measured.axes.tables.values(), self.settings.table
+        by_file = dict(zip(tables, own, strict=True))
+        files = in_training_order(tables, pretrained.tables, self.settings.trust_order)
+        pairs = zip(pretrained.tables.items(), files, strict=True)
+        return FusedAxes({n: axes.extended(by_file.get(file, axes)) for (n, axes), file in pairs})

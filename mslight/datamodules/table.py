@@ -30,10 +30,19 @@ class TableDataModule(CohortDataModule):
             )
         return super().__new__(cls)
 
-    def narrowed(self, features: Sequence[str]) -> Self:
+    def for_formula(self, features: Sequence[str]) -> Self:
         assert isinstance(measured := self.cohort.measured, TableMeasurements)
-        data = self.but(settings=self.settings.untreated())
-        return data.on(replace(self.cohort, measured=measured.only(list(features))), self.fold)
+        without_markers = replace(self.cohort, measured=measured.only(measured.axes.names))
+        return self.but(settings=self.settings.untreated()).on(without_markers, self.fold)
+
+    def axes_after(self, pretrained: Any) -> Any:
+        if self.settings.table:
+            return pretrained.extended(self.read().measured.axes)
+        if (
+            "mz" not in pretrained.annotations
+        ):  # spots, which lie on the pretraining's reference gel
+            return pretrained
+        return pretrained.extended(self.read().measured.axes, self.settings.mz_tolerance or 0.08)
 
     def measure(self, sheet: Sheet, context: Context) -> TableMeasurements:
         return measure_table(sheet, self.settings, context)

@@ -53,6 +53,7 @@ class Estimator:
     view = "values"  # which of the DataModule's `views` it reads
     prior = 1.0  # its weight in a stack, before held-out patients adjust that
     can_be_saved = True
+    calibrates_itself = False  # if not, a run wraps it in `Calibrated`
 
     def assumes_equal_classes(self) -> bool:
         """Whether its probabilities take the classes to be equally common."""
@@ -96,6 +97,10 @@ class Estimator:
         sensitivity: its derivative with respect to the feature.
         """
         raise NotImplementedError
+
+    def unfamiliar(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        """(row,) the samples that the model can tell it was not made for."""
+        return np.zeros(len(rows), bool)
 
     def embed(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray | None:
         """(row, k): its network's embedding of each sample, if it has a network."""

@@ -58,6 +58,8 @@ class Tuned(Estimator):
         inner: Held-out predictions for the training part.
     """
 
+    calibrates_itself = True
+
     estimator: Any
     grid: dict[str, list] | list[dict[str, list]] = field(default_factory=dict)
     view: str = "values"

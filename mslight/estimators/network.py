@@ -42,6 +42,7 @@ class Network(Estimator):
         curves: What its training logged.
         origin: The mean training input, which attributions start from; zero if not known.
         start: Pretrained weights, by name.
+        further: How many features the cohort has after those that the weights had.
     """
 
     make: partial[Classifier]
@@ -50,11 +51,12 @@ class Network(Estimator):
     curves: list[Logged] = field(default_factory=list)
     origin: np.ndarray | None = None
     start: dict[str, torch.Tensor] = field(default_factory=dict)
+    further: int = 0
 
     def fit(self, data: CohortDataModule, seed: int) -> Self:
         torch.manual_seed(seed)
         model = self.make(**data.shapes)
-        start_from(model, self.start)
+        start_from(model, self.start, self.further)
         curves = self.training.fit(model, data.but(), validates=len(data.fold.val) > 0)
         some = data.fold.training[:: 1 + len(data.fold.training) // MOST_FOR_ORIGIN]
         origin = data.prepared.origin(some)
@@ -130,6 +132,12 @@ class Network(Estimator):
         return np.vstack(found)
 
     @torch.no_grad()
+    def unfamiliar(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        model, parts = self.model.to(data.device), chunks(rows, data.settings.batch_size)
+        found = [model.unfamiliar(self._inputs(data, part)).cpu() for part in parts]
+        return torch.cat(found).numpy()
+
+    @torch.no_grad()
     def embed(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
         model, parts = self.model.to(data.device), chunks(rows, data.settings.batch_size)
         return torch.cat([model.embed(self._inputs(data, part)).cpu() for part in parts]).numpy()
@@ -175,11 +183,18 @@ class Network(Estimator):
         return cls(partial(kind), model=model.eval(), origin=saved.get("origin"))
 
 
-def start_from(model: Classifier, pretrained: dict[str, torch.Tensor]) -> None:
+def start_from(model: Classifier, pretrained: dict[str, torch.Tensor], further: int = 0) -> None:
+    """The model may have `further` features than the weights had, which come after those."""
     own, pretrained = model.state_dict(), model.adopt(pretrained)
-    if unfit := [k for k, v in pretrained.items() if k not in own or own[k].shape != v.shape]:
+
+    def fits(name: str) -> bool:
+        old, new = pretrained[name].shape, own[name].shape if name in own else ()
+        return len(old) == len(new) and set(np.subtract(new, old)) <= {0, further}
+
+    if unfit := [name for name in pretrained if not fits(name)]:
         raise InputError(
             f"model.weights was pretrained for another network: {listing(unfit, 3)} do not fit. "
             "Give the experiment and the model's keys that mslight-pretrain had."
         )
-    model.load_state_dict(pretrained, strict=False)
+    for name, weights in pretrained.items():
+        own[name][tuple(map(slice, weights.shape))] = weights

@@ -26,7 +26,7 @@ from mslight.estimators.plain import fit_plain, plain_scores
 from mslight.evaluate.scorers import quick_score
 from mslight.evaluate.splits import PARTS, inner_folds
 from mslight.targets import Target
-from mslight.transforms.intensities import Logarithm, Normalizer
+from mslight.transforms.intensities import Imputation, Logarithm, Normalizer
 from mslight.transforms.scaling import Scaling
 
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20)  # that `auto` tries
@@ -149,15 +149,20 @@ def _usable(data: CohortDataModule) -> np.ndarray:
 def _logs(data: CohortDataModule, usable: np.ndarray) -> tuple[list, np.ndarray, np.ndarray]:
     """For those columns: their logarithms, what a gap gets, and the training rows' filled logs."""
     measured = data.cohort.measured.intensities[data.fold.training]
-    logs, logarithms = np.zeros(measured.shape), np.empty(measured.shape[1], object)
-    given = getattr(data.settings, "logged", None)
-    for name, mask in (data.prepared.sources() or {"": np.ones(measured.shape[1], bool)}).items():
-        own = np.flatnonzero(mask[: measured.shape[1]])
+    logs, fill = np.zeros(measured.shape), np.zeros(measured.shape[1])
+    logarithms, given = np.empty(len(fill), object), getattr(data.settings, "logged", None)
+    for name, mask in (data.prepared.sources() or {"": np.ones(len(fill), bool)}).items():
+        own = np.flatnonzero(mask[: len(fill)])
         logged = data.cohort.measured.logged(name) if given is None else given
         logarithm = Logarithm.fit(measured[:, own], logged)
         logs[:, own], logarithms[own] = logarithm(measured[:, own]), logarithm
-    filling = Normalizer.fit(logs[:, usable], None)
-    return list(logarithms[usable]), filling.fill, filling(logs[:, usable])
+        if logarithm.scale != "presence":  # where a gap is a 0
+            # A sample that lacks a whole table says nothing about how faint its markers are.
+            rows, columns = ~np.isnan(measured[:, own]).all(axis=1), np.intersect1d(own, usable)
+            imputation: Imputation = "lowest" if rows.all() else "median"
+            fill[columns] = Normalizer.fit(logs[np.ix_(rows, columns)], None, imputation).fill
+    filled = np.where(np.isnan(logs), fill, logs)
+    return list(logarithms[usable]), fill[usable], filled[:, usable]
 
 
 def _votes(
@@ -179,11 +184,18 @@ def _votes(
         both = root[rows] * (both - np.average(both, axis=0, weights=root[rows, 0] ** 2))
         x, y = both[:, :-1], both[:, -1]
         short = np.argsort(-np.abs(y @ x), kind="stable")[: max(SHORTLIST, sizes[-1])]
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            order = short[lars_path(x[:, short], y, max_iter=sizes[-1], return_path=False)[1]]
-        for tally, size in zip(votes, sizes, strict=True):
-            tally[order[:size]] += 1
+        for tally, chosen in zip(votes, _lasso_sets(x[:, short], y, sizes), strict=True):
+            tally[short[chosen]] += 1
     return votes
+
+
+def _lasso_sets(x: np.ndarray, y: np.ndarray, sizes: list[int]) -> list[np.ndarray]:
+    """For each size, the columns that the lasso holds when it first holds so many."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        active = lars_path(x, y, method="lasso", max_iter=2 * sizes[-1])[2] != 0  # (column, step)
+    counts = np.maximum.accumulate(active.sum(axis=0))
+    steps = np.searchsorted(counts, np.minimum(sizes, counts[-1]))
+    return [np.flatnonzero(active[:, step]) for step in steps]
 
 
 def _leading(votes: np.ndarray, sizes: list[int]) -> list[np.ndarray]:

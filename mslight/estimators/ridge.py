@@ -82,6 +82,8 @@ class Ridge(Estimator):
         inner: Its held-out probabilities for the training part.
     """
 
+    calibrates_itself = True
+
     kernel: bool = False
     regression: Regression | None = None
     inner: np.ndarray | None = None

@@ -34,6 +34,8 @@ class Stack(Estimator):
         inner: Held-out predictions for the training part.
     """
 
+    calibrates_itself = True
+
     members: dict[str, Estimator]
     weights: dict[str, float] = field(default_factory=dict)
     bias: np.ndarray = field(default_factory=lambda: np.zeros(1))
@@ -88,6 +90,9 @@ class Stack(Estimator):
             for n, w in self.weights.items()
         ]
         return np.sum(found, axis=0)
+
+    def unfamiliar(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        return np.any([member.unfamiliar(data, rows) for member in self.members.values()], axis=0)
 
     def embed(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray | None:
         found = (member.embed(data, rows) for member in self.members.values())

@@ -7,10 +7,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from mslight.errors import InputError, listing
+from mslight.errors import InputError, listing, plural
 from mslight.targets import balanced_weights
 
 FEW_PATIENTS = 15
+# Findings by which a score may come from something other than the classes.
+ARTEFACTS = ("batch_confounded", "table_confounded", "fails_in_batch", "duplicate_samples",
+             "features_named")  # fmt: skip
 FEWEST_FOR_RANKS = 15  # samples; fewer can be ranked alike by chance
 
 
@@ -34,13 +37,26 @@ class Finding:
         return {"code": self.code, "message": self.message}
 
 
+@dataclass(frozen=True)
+class Refusals:
+    """How often held-out samples were like none of the classes.
+
+    Args:
+        known: The share of all of them.
+        unseen: By class, the share of its own, had it not been among the classes.
+    """
+
+    known: float
+    unseen: list[float]
+
+
 def too_few_patients(cohort: pd.DataFrame) -> list[Finding]:
     counts = cohort.groupby("label")["group"].nunique()
     if counts.min() >= FEW_PATIENTS:
         return []
     message = (
-        f"{counts.idxmin()} has only {counts.min()} patients. With fewer than {FEW_PATIENTS} in a "
-        "class, a few patients decide the score."
+        f"{counts.idxmin()} has only {plural(counts.min(), 'patient')}. With fewer than "
+        f"{FEW_PATIENTS} in a class, a few patients decide the score."
     )
     return [Finding("too_few_patients", message, "The model seems to work, but patients are few.")]
 

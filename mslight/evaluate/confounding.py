@@ -47,6 +47,18 @@ def batch_confounded(cohort: pd.DataFrame, order: np.ndarray | None) -> list[Con
     return _by_batch(cohort) + ([] if order is None else _by_order(cohort.assign(order=order)))
 
 
+def table_confounded(cohort: pd.DataFrame, has_table: np.ndarray, name: str) -> list[Finding]:
+    """Where one of several tables is lacking far more often in one class."""
+    if not (found := _by_batch(cohort.assign(batch=has_table.astype(str)))):
+        return []
+    message = (
+        f"Having the table {name} alone predicts the label (AUC {found[0].auc:.2f}), so a score "
+        "may come from which samples were measured. Measure it for all classes alike."
+    )
+    headline = f"The score is in doubt: the classes were not measured alike in {name}."
+    return [Finding("table_confounded", message, headline, "bad")]
+
+
 def _by_batch(cohort: pd.DataFrame) -> list[Confounding]:
     rows = cohort[cohort["batch"] != ""].drop_duplicates(["group", "label", "batch"])
     # A patient's replicates in other batches are no further evidence of a pattern.

@@ -3,7 +3,7 @@
 from itertools import combinations
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize_scalar
 from scipy.special import expit, logit
 from scipy.stats import norm, rankdata
 from sklearn.linear_model import LogisticRegression
@@ -16,7 +16,7 @@ from mslight.evaluate.intervals import (
     mean_loss,
     ratio,
 )
-from mslight.evaluate.scorer import Scorer
+from mslight.evaluate.scorer import REFUSED, Scorer
 
 
 def area(scores: np.ndarray, positive: np.ndarray, patients: np.ndarray) -> Statistic:
@@ -49,13 +49,22 @@ def auc(probabilities: np.ndarray, labels: np.ndarray) -> float:
 
 
 class ClassScorer(Scorer):
-    metric, chance, shown = "auc", 0.5, ("sensitivity", "specificity", "brier")
+    """Figures about calls leave out the patients who got none. The others count all."""
+
+    metric, chance = "auc", 0.5
     statistic = staticmethod(mean_area)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.classes, self.positive = self.target.names, self.target.positive
-        self.called = self.target.decide(self.p, self.threshold)
+        self.answered = np.broadcast_to(self.frame.get(REFUSED, 0) == 0, len(self.p))
+        self.called = np.where(self.answered, self.target.decide(self.p, self.threshold), -1)
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        if self.target.has_positive:
+            return "sensitivity", "specificity", "brier"
+        return "accuracy", "balanced_accuracy", "brier"
 
     @property
     def outcomes(self) -> np.ndarray:
@@ -67,14 +76,14 @@ class ClassScorer(Scorer):
         return [self.recall(k).value for k in range(len(self.classes))]
 
     def recall(self, k: int) -> Statistic:
-        real = self.labels == k
+        real = (self.labels == k) & self.answered
         return ratio(real & (self.called == k), real, self.patients)
 
     def _call_scores(self) -> dict[str, Statistic]:
         """All from the one confusion matrix, of all folds together."""
 
         def share(top: np.ndarray, bottom: np.ndarray) -> Statistic:
-            return ratio(top, bottom, self.patients)
+            return ratio(top * self.answered, bottom * self.answered, self.patients)
 
         def f1(k: int) -> Statistic:
             real, called = self.labels == k, self.called == k
@@ -83,12 +92,16 @@ class ClassScorer(Scorer):
         k, every = self.classes.index(self.positive), range(len(self.classes))
         real, called = self.labels == k, self.called == k
         accuracy = share(self.labels == self.called, np.ones(len(real)))
-        return {
+        scores = {
             "accuracy": accuracy,
             "balanced_accuracy": average([self.recall(each) for each in every]),
             **{f"f1_{self.classes[each]}": f1(each) for each in every},
             "f1_micro": accuracy,
             "f1_macro": average([f1(each) for each in every]),
+        }
+        if not self.target.has_positive:
+            return scores
+        return scores | {
             "sensitivity": self.recall(k),
             "specificity": share(~real & ~called, ~real),
             "ppv": share(real & called, called),
@@ -106,13 +119,12 @@ class ClassScorer(Scorer):
 
     def others(self) -> dict[str, Estimate]:
         calls, interval = self._call_scores(), self.design.interval
-        rates = [calls["sensitivity"], calls["specificity"]]
-        both = UNDEFINED if any(np.isnan(r.value) for r in rates) else interval(average(rates))
-        return {
-            **{name: interval(score) for name, score in calls.items()},
-            "youden": Estimate(*(2 * end - 1 for end in both)),
-            **{name: interval(score) for name, score in self._losses().items()},
-        }
+        found = {name: interval(score) for name, score in calls.items()}
+        if self.target.has_positive:
+            rates = [calls["sensitivity"], calls["specificity"]]
+            both = UNDEFINED if any(np.isnan(r.value) for r in rates) else interval(average(rates))
+            found["youden"] = Estimate(*(2 * end - 1 for end in both))
+        return found | {name: interval(score) for name, score in self._losses().items()}
 
     def auc_by_class(self) -> dict[str, Estimate]:
         """Each class against the rest, over all folds together."""
@@ -134,11 +146,18 @@ class ClassScorer(Scorer):
         """Cox's slope and intercept for the positive class, with classes weighted equally.
 
         Honest probabilities give 1 and 0. A positive intercept means that they are too low.
+        Without a positive class, the slope is that of all the log-probabilities.
         """
-        k = self.classes.index(self.positive)
-        real, odds = self.labels == k, logit(self.p[:, k].clip(1e-6, 1 - 1e-6))
         if len(set(self.labels)) < len(self.classes):
             return {"slope": np.nan, "intercept": np.nan}
+        if not self.target.has_positive:
+            logs = np.log(self.p.clip(1e-6))
+            best = minimize_scalar(
+                lambda s: self.target.loss(self.target.link(s * logs), self.labels), bounds=(0, 20)
+            )
+            return {"slope": best.x, "intercept": np.nan}
+        k = self.classes.index(self.positive)
+        real, odds = self.labels == k, logit(self.p[:, k].clip(1e-6, 1 - 1e-6))
         weights = len(real) / len(self.classes) / np.bincount(self.labels)[self.labels]
         slope = LogisticRegression(C=100).fit(odds[:, None], real, weights).coef_.item()
         intercept = brentq(lambda shift: weights @ (expit(odds + shift) - real), -30, 30)

@@ -11,7 +11,11 @@ FEWEST_FOR_R2 = 3
 
 
 class ValueScorer(Scorer):
-    metric, chance, shown = "r2", 0.0, ("mae",)
+    metric, chance = "r2", 0.0
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        return ("mae",)
 
     @property
     def outcomes(self) -> np.ndarray:
@@ -43,7 +47,7 @@ class ValueScorer(Scorer):
 
 
 class SurvivalScorer(Scorer):
-    metric, chance, shown = "c_index", 0.5, ()
+    metric, chance = "c_index", 0.5
 
     @property
     def outcomes(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mslight.errors import listing
 from mslight.evaluate.batches import TOLERATED, Transfer, fails_in_batch
-from mslight.evaluate.checks import Finding
+from mslight.evaluate.checks import Finding, Refusals
 from mslight.evaluate.confounding import Confounding
 from mslight.evaluate.intervals import UNDEFINED, Estimate
 from mslight.evaluate.metrics import ClassScorer
@@ -17,6 +17,7 @@ from mslight.evaluate.roles import RIVALS, Role, Scored
 from mslight.evaluate.scorer import TITLES, Scorer, Summary, units
 from mslight.evaluate.scorers import scorer_for
 from mslight.evaluate.shift import Shift
+from mslight.evaluate.sureness import Sureness
 from mslight.figure import Picture
 from mslight.targets import Target
 
@@ -105,6 +106,9 @@ class Results:
     panel: PanelResult | None = None
     permutation: PermutationTest | None = None
     per_pixel: Summary | None = None  # the scores of held-out maps
+    sureness: Sureness | None = None
+    refusals: Refusals | None = None  # with three or more classes
+    outside: dict[str, dict[str, int]] = field(default_factory=dict)  # calls, by a foreign label
     savable: list[str] = field(default_factory=list)  # the models that `save` may name
     balanced: bool = True  # whether the probabilities assume that classes are equally common
     threshold: float | None = None  # for calling the positive class
@@ -288,7 +292,7 @@ class Results:
         pairs = lead.auc_by_pair().items()
         return {
             "classes": self.target.names,
-            "positive": self.target.positive,
+            "positive": self.target.positive if lead.target.has_positive else None,
             "threshold": self.threshold,
             "auc_by_class": lead.auc_by_class(),
             "auc_by_pair": [{"classes": pair, **auc._asdict()} for pair, auc in pairs],
@@ -328,6 +332,13 @@ class Results:
         if test := self.permutation:
             p, key = test.p_value(self.score(test.model).value), f"{self.leading.metric}s"
             found["permutation"] = {"model": test.model, "p": p, key: test.scores}
+        if self.sureness:
+            found["calls"] = asdict(self.sureness)
+        if self.refusals:
+            unseen = dict(zip(self.target.names, self.refusals.unseen, strict=True))
+            found["unknown"] = {"known": self.refusals.known, "unseen": unseen}
+        if self.outside:
+            found["outside_labels"] = self.outside
         if self.per_pixel:
             found["per_pixel"] = self.per_pixel
         return found

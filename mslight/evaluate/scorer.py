@@ -12,6 +12,7 @@ from mslight.evaluate.intervals import Design, Estimate, Statistic, average
 from mslight.targets import Target
 
 Summary = dict[str, dict[str, float]]  # each metric's `value`, `low` and `high`
+REFUSED = "refused"  # a column that marks the rows which have probabilities, but no call
 TITLES = {
     "auc": "AUC", "r2": "R²", "c_index": "C-index", "mae": "Mean absolute error",
     "rmse": "Root mean square error", "accuracy": "Accuracy",
@@ -24,7 +25,8 @@ TITLES = {
 def units(predictions: pd.DataFrame, target: Target) -> pd.DataFrame:
     """Average each patient's samples of one outcome, within a model and a fold."""
     keys = dict.fromkeys(["model", "repeat", "fold", "group", "patient", "label", *target.columns])
-    return predictions.groupby(list(keys), sort=False)[target.predicted].mean().reset_index()
+    averaged = [*target.predicted, *({REFUSED} & set(predictions))]
+    return predictions.groupby(list(keys), sort=False)[averaged].mean().reset_index()
 
 
 @dataclass
@@ -42,7 +44,6 @@ class Scorer:
 
     metric: ClassVar[str]  # the headline's key in metrics.json
     chance: ClassVar[float]  # its value for a useless model
-    shown: ClassVar[tuple[str, ...]]  # further metrics for short tables
 
     frame: pd.DataFrame
     target: Any
@@ -55,6 +56,11 @@ class Scorer:
         self.patients = self.frame.groupby(["repeat", "group"]).ngroup().to_numpy()
         self.folds = self.frame.groupby(["repeat", "fold"]).ngroup().to_numpy()
         self.design = Design(self.patients, self.folds.max() + 1, self.test_share)
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        """Further metrics for short tables."""
+        return ()
 
     @property
     def outcomes(self) -> np.ndarray:

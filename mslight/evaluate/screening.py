@@ -9,7 +9,7 @@ import pandas as pd
 from mslight.cohort import Cohort, covariate
 from mslight.errors import InputError, listing
 from mslight.evaluate import checks
-from mslight.evaluate.confounding import Confounding, batch_confounded
+from mslight.evaluate.confounding import Confounding, batch_confounded, table_confounded
 from mslight.evaluate.duplicates import duplicate_samples
 from mslight.evaluate.splits import MIN_PATIENTS
 from mslight.io.sheet import Sheet
@@ -27,7 +27,7 @@ def refuse_too_few(cohort: Cohort) -> None:
 
 
 def screen(cohort: Cohort, prepared: Prepared) -> tuple[Cohort, list[checks.Finding]]:
-    """The cohort with near-identical samples in one group, and the finding if there are any."""
+    """The cohort with near-identical samples in one group, and what the checks found."""
     rows, measured, groups = cohort.labelled, cohort.measured, cohort.groups.copy()
     if measured.may_hold_label:
         names = measured.features["feature"]
@@ -35,9 +35,12 @@ def screen(cohort: Cohort, prepared: Prepared) -> tuple[Cohort, list[checks.Find
         for role in set(cohort.target.columns) - {"label"}:
             numbers = cohort.frame[role].to_numpy()
             checks.stop_if_number_in_features(measured.table[rows], numbers, names, role)
-    groups[rows], duplicates = duplicate_samples(prepared.values[rows], cohort.frame)
+    groups[rows], findings = duplicate_samples(prepared.values[rows], cohort.frame)
     cohort = replace(cohort, groups=groups)
-    return cohort, duplicates
+    for name, mask in prepared.sources().items():
+        has_table = np.any(~prepared.gaps(rows)[:, mask], axis=1)
+        findings += table_confounded(cohort.frame, has_table, name)
+    return cohort, findings
 
 
 def confounders(sheet: Sheet) -> list[str]:
@@ -52,9 +55,11 @@ def confounding(cohort: Cohort) -> list[Confounding]:
     return batch_confounded(cohort.frame, order)
 
 
-def missingness(cohort: Cohort, prepared: Prepared) -> dict[str, float]:
+def missingness(
+    cohort: Cohort, prepared: Prepared, used: np.ndarray | None = None
+) -> dict[str, float]:
     """The share of the values in use that were filled in: in all, and at the worst."""
-    gaps = prepared.gaps(cohort.labelled)
+    gaps = prepared.gaps(cohort.labelled)[:, slice(None) if used is None else used]
     by_sample = gaps.mean(axis=1)
     by_label = pd.Series(by_sample).groupby(cohort.frame["label"].to_numpy()).mean()
     return {

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from mslight.errors import InputError, listing
+from mslight.errors import InputError, listing, plural
 
 PARTS = 5  # of a training part, which take turns to be held out
 MIN_PATIENTS = 3  # per class: one to train on, one to validate on and one to test on
@@ -172,7 +172,7 @@ class KFold(Scheme):
 
     def notes(self, cohort: pd.DataFrame) -> list[str]:
         counts, folds = cohort.groupby("label")["group"].nunique(), self._count(cohort)
-        few = f"{counts.idxmin()} has {counts.min()} patients"
+        few = f"{counts.idxmin()} has {plural(counts.min(), 'patient')}"
         return (
             [f"{few}, so there are {folds} folds instead of {self.folds}."]
             if folds < self.folds

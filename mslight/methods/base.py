@@ -94,6 +94,8 @@ class Prepared:
     Args:
         values: Standardised float32 (row, feature). Baselines, checks and importance use them.
         missing: (row, feature), which of them were filled in; None if none can be.
+        mixed: (row,) the samples that may hold several classes, though the model learnt from pure
+            ones, as a whole section does after training on regions.
         notes: For the terminal and the report.
     """
 
@@ -102,6 +104,7 @@ class Prepared:
 
     values: np.ndarray
     missing: np.ndarray | None = None
+    mixed: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
@@ -180,6 +183,21 @@ class Maps:
 
 
 @dataclass(frozen=True)
+class MapShares:
+    """How much of some areas' maps was called each class.
+
+    Args:
+        shares: (area, class).
+        labels: (area,) each one's true class.
+        patients: (area,) a number for each one's patient.
+    """
+
+    shares: np.ndarray
+    labels: np.ndarray
+    patients: np.ndarray
+
+
+@dataclass(frozen=True)
 class Presentation:
     """A method's words, pictures and files, once it is fitted to the whole cohort.
 
@@ -236,6 +254,14 @@ class Presentation:
         `predict_pixels` is the estimator's, and takes inputs.
         """
         return {}
+
+    def shares(self, rows: np.ndarray, located: dict[str, Any]) -> np.ndarray:
+        """(row, class), for rows that are `Prepared.mixed`: the share that is called each class."""
+        raise NotImplementedError
+
+    def share_examples(self, located: dict[str, Any], cohort: Cohort) -> MapShares | None:
+        """If new samples may be mixed: the held-out maps that show which share matters."""
+        return None
 
     def export_maps(
         self, folder: Path, calls: pd.DataFrame, located: dict[str, Any], target: Classes

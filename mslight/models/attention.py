@@ -14,6 +14,7 @@ from mslight.targets import TARGETS
 MOST_PATCHES = 60_000  # of all training sections, that markers are found on
 MOST_PEAKS = 500  # likewise
 LEAST_GAIN = 0.05
+UNUSUAL = 2.0  # standard deviations between the medians of sections
 TO_VALUES = 0.25  # from the log-odds of lying above the mean to standard deviations
 
 
@@ -92,6 +93,28 @@ class AttentionNet(Classifier):
             network.ceiling[k] = float(marker.ceiling / size)
         # The context sees patches as the clearest marker does.
         network.centred[self.n_classes :] = network.centred[network.log_sharpness.argmin()]
+
+    @torch.no_grad()
+    def on_train_end(self) -> None:
+        """Note where each marker's median lies in sections without its class."""
+        if self.by_region or self.n_classes == 1:
+            return
+        batches = [(self._median_levels(b["x"]), b["label"]) for b in self.training_batches()]
+        levels, labels = (torch.cat(each) for each in zip(*batches, strict=True))
+        network = self.network
+        has_marker = (-network.log_sharpness).exp() > 2 * LEAST_GAIN
+        for k in torch.nonzero(has_marker & (network.centred[: self.n_classes] > 0)).flatten():
+            others = levels[labels != k, k]
+            network.usual_limit[k] = others.mean() + UNUSUAL * others.std()
+
+    def unfamiliar(self, x: Tensor) -> Tensor:
+        """A marker that is raised all over a section leaves no healthy tissue to stand out from."""
+        raised = self._median_levels(x) > self.network.usual_limit
+        called = self(x).argmax(dim=1, keepdim=True)
+        return raised.any(dim=1) & ~raised.gather(1, called)[:, 0]
+
+    def _median_levels(self, images: Tensor) -> Tensor:
+        return self.network.mix(medians(images))[:, : self.n_classes].float()
 
     def _sides(self, labels: np.ndarray) -> dict[int, np.ndarray]:
         """For each output, the rows in which it should be high."""

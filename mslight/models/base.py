@@ -106,6 +106,10 @@ class Classifier(LightningModule):
             self(x)
         return seen[-1].flatten(1)
 
+    def unfamiliar(self, x: Tensor) -> Tensor:
+        """(row,) the samples that the network can tell it was not made for. They get no call."""
+        return torch.zeros(len(x), dtype=torch.bool, device=x.device)
+
     def held_out(self, x: Tensor, parts: Tensor) -> Tensor:
         """If it `holds_parts_out`: logits from weights that never saw each row's `part`."""
         raise NotImplementedError

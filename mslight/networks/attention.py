@@ -22,6 +22,7 @@ class PatchNetwork(nn.Module):
 
     centred: Tensor
     ceiling: Tensor
+    usual_limit: Tensor
 
     def __init__(self, peaks: int, outputs: int, width: int) -> None:
         super().__init__()
@@ -31,6 +32,8 @@ class PatchNetwork(nn.Module):
         self.register_buffer("centred", torch.zeros(outputs + width))
         # No higher median is taken off, or a section that is all lesion would look healthy.
         self.register_buffer("ceiling", torch.full((outputs + width,), -NOWHERE))
+        # For each output: the median above which a section is unlike those of the other classes.
+        self.register_buffer("usual_limit", torch.full((outputs,), -NOWHERE))
         self.wide = nn.Conv2d(width, width, 5, padding=2)
         self.narrow = nn.Conv2d(width, width, 3, padding=1)
         self.log_sharpness = nn.Parameter(torch.zeros(outputs))

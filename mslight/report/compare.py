@@ -55,7 +55,7 @@ class _Entry:
 
     def _target(self) -> Target:
         if "classes" in self.metrics:
-            return Classes(self.metrics["classes"], self.metrics["positive"])
+            return Classes(names := self.metrics["classes"], self.metrics["positive"] or names[0])
         return (Value if self.metrics["target"] == Value.kind else Survival)([""], "", 0)
 
     @cached_property

@@ -25,7 +25,11 @@ def write_explanations(
     write_csv(table, folder / "explanations.csv")
     if table.empty:
         return ["No call is explained: there is none, or the model sees no named features."]
-    by_sample, profile, target = table.groupby("sample"), model.about.profile, model.about.target
+    by_sample, profile, target = (
+        table.groupby("sample"),
+        model.about.reference.profile,
+        model.about.target,
+    )
     names = target.names if len(profile.means) > 1 else ["training"]
     # The z-scores have a variance of 1, part of which lies between the classes.
     spread = np.sqrt((1 - np.average(profile.means**2, 0, profile.counts)).clip(0.01))

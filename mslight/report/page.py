@@ -6,6 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from mslight.evaluate.checks import ARTEFACTS
 from mslight.evaluate.results import Results
 from mslight.figure import Picture
 from mslight.io.files import write_text
@@ -13,11 +14,15 @@ from mslight.report import figures, outcome_figures, panel, tables, tripod, word
 
 SHOWN_FEATURES = 20
 _PLOTS = {
-    "classification": [figures.roc, figures.precision_recall, figures.calibration,
-                       figures.confusion, figures.decision_curve, figures.prevalence],
+    "classification": [
+        figures.roc,
+        figures.precision_recall,
+        figures.calibration,
+        figures.confusion,
+    ],
     "regression": [outcome_figures.predicted, outcome_figures.errors],
     "survival": [outcome_figures.survival],
-}  # fmt: skip
+}
 
 
 def render(template: str, **values: Any) -> str:
@@ -34,12 +39,15 @@ def write_report(results: Results, folder: Path) -> None:
         png = picture.save(folder / "figures", for_print=True)
         return base64.b64encode(png.read_bytes()).decode()
 
-    plots = [*_PLOTS[results.target.kind], *([figures.learning] if results.network else [])]
+    plots = [*_PLOTS[results.target.kind]]
+    plots += [figures.decision_curve, figures.prevalence] if results.target.has_positive else []
+    plots += [figures.learning] if results.network else []
     page = render(
         "report.html",
         results=results,
         target=results.target,
-        has_classes=len(results.target.predicted) > 1,
+        has_classes=results.target.has_classes,
+        artefacts=ARTEFACTS,
         heading=wording.heading(results),
         verdict=wording.verdict(results),
         lead=wording.title(results, results.lead),

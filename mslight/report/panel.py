@@ -43,7 +43,7 @@ def markers(results: Results) -> pd.DataFrame:
             **({"Annotation": rows["annotation"]} if "annotation" in rows else {}),
             "Chosen in folds": rows["chosen"].map("{:.0%}".format),
             "Enters as": rows["transform"],
-            "If missing, enter": rows["if_missing"].map("{:.5g}".format),
+            "If missing or without a log, enter": rows["if_missing"].map("{:.5g}".format),
         }
     )
 

@@ -114,9 +114,19 @@ def classes(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
+def sureness(results: Results) -> pd.DataFrame:
+    table = pd.DataFrame({"Class": results.target.names})
+    if results.sureness:
+        covered = table["Class"].map(results.sureness.covered)
+        table["Among its patients' candidates"] = covered.map("{:.0%}".format, na_action="ignore")
+    if results.refusals:
+        table["Refused if it is unseen"] = [f"{share:.0%}" for share in results.refusals.unseen]
+    return table.fillna("n/a")
+
+
 def worst(results: Results) -> pd.DataFrame:
-    frame = results.scorers[results.lead].frame.drop(columns=["model", "repeat", "fold", "group"])
-    means = frame.groupby(["patient", "label"]).mean()
+    frame = results.scorers[results.lead].frame.groupby(["patient", "label"])
+    means = frame[results.target.predicted].mean()
     own = [means.at[key, f"p_{key[1]}"] for key in means.index]
     table = means.index.to_frame(index=False, name=["Patient", "Class"]).assign(
         own=own, Likeliest=[column[2:] for column in means.idxmax(axis=1)]

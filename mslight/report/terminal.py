@@ -5,13 +5,17 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
+from mslight.calls.caller import FAILED, UNKNOWN
 from mslight.errors import listing
 from mslight.evaluate.results import Results
 from mslight.progress import say
-from mslight.report.wording import estimate, number, verdict
+from mslight.report.wording import count_calls, estimate, number, sure_calls, verdict
+from mslight.study.external import describe_outside
 from mslight.study.predict import Prediction
 
-_SHORT = {"sensitivity": "Sens.", "specificity": "Spec.", "brier": "Brier", "mae": "MAE"}
+_SHORT = {"sensitivity": "Sens.", "specificity": "Spec.", "brier": "Brier", "mae": "MAE",
+          "accuracy": "Accuracy", "balanced_accuracy": "Balanced"}  # fmt: skip
+MOST_REASONS = 8
 
 
 def show_table(header: list[str], rows: list[list[str]]) -> None:
@@ -24,11 +28,15 @@ def show_table(header: list[str], rows: list[list[str]]) -> None:
 
 
 def show_prediction(prediction: Prediction, output: Path) -> None:
-    if (calls := prediction.calls.iloc[:, 1]).dtype.kind == "f":
-        say(f"Samples predicted: {calls.count()} of {len(calls)}.")
-    else:
-        counts = calls.replace("", "not at all").value_counts()
-        say(f"Samples called: {listing(f'{count} {name}' for name, count in counts.items())}.")
+    calls, target = prediction.calls, prediction.model.about.target
+    say(f"Samples: {count_calls(calls.samples, target)}.")
+    if len(calls.patients) < len(calls.samples):
+        say(f"Patients: {count_calls(calls.patients, target)}.")
+    refused = calls.samples[calls.samples["status"].isin([UNKNOWN, FAILED])]
+    for (status, reason), rows in list(refused.groupby(["status", "reason"]))[:MOST_REASONS]:
+        say(f"No call ({status}) for {listing(rows['sample'], 6)}. {reason}")
+    for sentence in describe_outside(prediction.outside):
+        say(sentence)
     for note in prediction.notes:
         say(note)
     if prediction.results:
@@ -50,9 +58,12 @@ def show_results(results: Results, output: Path) -> None:
     show_table(["Model", f"{results.title} (95% interval)", *(_SHORT[m] for m in shown)], rows)
     headline = verdict(results).headline
     say(f"Simulated data. {headline}" if results.simulated else headline)
+    for sentence in sure_calls(results):
+        say(sentence)
     for finding in results.all_findings:
         say(f"! {finding.code}: {finding.message}")
-    say(f"Report: {output / 'report.html'}")
+    if (output / "report.html").exists():
+        say(f"Report: {output / 'report.html'}")
     say(
         f"Calls:  {output / 'predictions.csv'}"
         if results.external

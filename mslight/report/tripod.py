@@ -79,18 +79,25 @@ def checklist(results: Results) -> pd.DataFrame:
         ("8", "Outcome", "The classes or values", "Definition, timing, assessors and blinding"),
         ("9", "Predictors", "Methods; features", "How and when measured, and blinding"),
         ("10", "Sample size", "The cohort", "Why it is enough"),
-        ("11", "Missing data", "The cohort; methods", ""),
-        ("12", "Analysis", "Methods" + "; scores by batch" * bool(results.by_batch), ""),
+        ("11", "Missing data", "The cohort; methods",
+         "Why values are missing, and why any patient was left out"),
+        ("12", "Analysis", "Methods" + "; scores by batch" * bool(results.by_batch),
+         "Why this design and model, and how centres were compared"),
         ("13", "Class imbalance", "How good is it?", ""),
         ("14", "Fairness", "Scores by subgroup" * covariates, "Which groups matter, and why"),
         ("15", "Model output", "How good is it?", "Why this threshold suits the use"),
         ("16", "Training against evaluation", "Methods", "Differences in setting and eligibility"),
         ("17-19", "Ethics, openness, patients", "", "Approval, funding, protocol, sharing"),
-        ("20", "Flow and characteristics", "The cohort", "Those excluded before the sheet"
+        ("20a-b", "Flow and characteristics", "The cohort", "Those excluded before the sheet"
          + "; name age and sex in data.covariates" * (not covariates)),
+        ("20c", "Evaluation against training data", "Moved features" * bool(results.shift),
+         "How the patients compare with those of training"),
         ("21", "Numbers analysed", "The cohort" + "; splits.csv" * (not results.external), ""),
         ("22", "The model itself", model, "Where others can get it"),
-        ("23", "Performance", "Scores with intervals; calibration", ""),
+        ("23", "Performance", "Scores with intervals; calibration"
+         + "; scores by subgroup" * covariates + "; by batch" * bool(results.by_batch),
+         "Scores for the key subgroups" + ", named in data.covariates" * (not covariates)
+         + "; differences between centres"),
         ("24", "Model updating", "Recalibrated scores" * updated, "Any other updating"),
         ("25-27", "Interpretation, limits, usability", "The findings", "All else"),
     ]  # fmt: skip

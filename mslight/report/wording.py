@@ -3,10 +3,16 @@
 import math
 from dataclasses import dataclass
 
+import pandas as pd
+
+from mslight.calls.caller import CALLED, STATUSES, UNCERTAIN
 from mslight.errors import listing
 from mslight.evaluate.intervals import Estimate
+from mslight.evaluate.metrics import ClassScorer
 from mslight.evaluate.results import Results
 from mslight.evaluate.roles import Role, Scored
+from mslight.study.external import describe_outside
+from mslight.targets import Target
 
 _ROLES = {
     Role.NETWORK: "Network",
@@ -29,6 +35,8 @@ _BASELINES = {
     "boosted_cox": "Boosted Cox",
 }
 POOLED_GAP = 0.05  # AUC; a pooled score this far below the headline is said beside it
+MANY_REFUSED = 0.2  # share of the patients
+HALF_FOUND = 0.5  # a class that is found less often is named in the headline
 ABOVE_CHANCE = 0.1  # of the way from chance to perfect calls
 
 
@@ -66,7 +74,8 @@ class Verdict:
 
 def verdict(results: Results) -> Verdict:
     """The worst true story first."""
-    details = [_score(results), *_panel(results), *_added_value(results)]
+    details = [_score(results), *describe_outside(results.outside), *sure_calls(results)]
+    details += [*_panel(results), *_added_value(results)]
     details += [*_against_baselines(results), *_parts(results)]
     if test := results.permutation:
         details.append(
@@ -83,9 +92,72 @@ def verdict(results: Results) -> Verdict:
     if weakness := _weakness(results):
         return Verdict("unsure", weakness, details)
     if doubts:
-        return Verdict("unsure", doubts[0].headline, [doubts[0].message, *details])
+        return Verdict(
+            "unsure", doubts[0].headline + _accuracy(results), [doubts[0].message, *details]
+        )
     where = "this cohort" if results.external else "patients that it had not seen"
-    return Verdict("good", f"The model {_task(results)} in {where}.", details)
+    return Verdict("good", f"The model {_task(results)} in {where}.{_accuracy(results)}", details)
+
+
+def _accuracy(results: Results) -> str:
+    """With three or more classes, a sentence on how many calls are right, and the worst class."""
+    scorer = results.leading
+    if not isinstance(scorer, ClassScorer) or len(scorer.classes) < 3 or not scorer.answered.any():
+        return ""
+    recalls = {name: scorer.recall(k) for k, name in enumerate(scorer.classes)}
+    name, worst = min(
+        ((n, r) for n, r in recalls.items() if r.value >= 0), key=lambda x: x[1].value
+    )
+    text = f" Its accuracy is {results.scores[results.lead]['accuracy']['value']:.0%}"
+    if worst.value == 1:
+        return f"{text}."
+    found = f"{round(worst.value * worst.trials)} of {worst.trials:.0f}"
+    return f"{text}, and its worst class is {name}, with {found} found."
+
+
+def _finds_every_class(results: Results) -> bool:
+    scorer = results.leading
+    if not isinstance(scorer, ClassScorer) or len(scorer.classes) < 3:
+        return True
+    return not any(scorer.recall(k).value < HALF_FOUND for k in range(len(scorer.classes)))
+
+
+def count_calls(calls: pd.DataFrame, target: Target) -> str:
+    """Such as `12 called (7 case, 5 control), 3 uncertain, 1 unknown`."""
+    parts = []
+    for status in STATUSES:
+        if len(own := calls[calls["status"] == status]):
+            parts.append(f"{len(own)} {status}")
+            if status == CALLED and target.has_classes:
+                counts = own["predicted"].value_counts().items()
+                parts[-1] += f" ({listing(f'{count} {name}' for name, count in counts)})"
+    return ", ".join(parts)
+
+
+def sure_calls(results: Results) -> list[str]:
+    """How many patients get a sure call, and how often it is right; or how intervals do."""
+    if not (found := results.sureness):
+        return []
+    sentences, at = [], f"At {100 * found.confidence:g}% confidence"
+    if found.right is not None:
+        sure, unsure = (found.statuses.get(status, 0) for status in (CALLED, UNCERTAIN))
+        right = f", and {found.right} of those ({found.right / sure:.0%}) are right" if sure else ""
+        sentences.append(
+            f"{at}, {sure} of {found.patients} patients get a sure call{right}."
+            + (f" {unsure} {'is' if unsure == 1 else 'are'} uncertain." if unsure else "")
+        )
+    if found.width is not None:
+        sentences.append(
+            f"{at}, a patient's interval is {found.width:.3g} wide, and holds the value for "
+            f"{found.covered['all']:.0%}."
+        )
+    if found.without_call:
+        which = "Figures about calls" if results.target.has_classes else "The scores"
+        sentences.append(
+            f"{found.without_call} of {found.patients} patients get no call. "
+            f"{which} leave them out."
+        )
+    return sentences
 
 
 def heading(results: Results) -> str:
@@ -113,6 +185,10 @@ def _weakness(results: Results) -> str:
     if math.isnan(score.value):
         lack = "one class" if scorer.metric == "auc" else "too few outcomes"
         return f"This cohort has {lack}, so it gives no {results.title}."
+    if (calls := results.sureness) and calls.without_call > MANY_REFUSED * calls.patients:
+        return (
+            f"The model gives no call to {calls.without_call} of these {calls.patients} patients."
+        )
     if not score.low > scorer.chance:
         return f"There is no clear evidence that the model {_task(results)}."
     if "balanced_accuracy" not in scores:
@@ -122,6 +198,8 @@ def _weakness(results: Results) -> str:
         return "The model ranks patients, but its calls are near chance."
     if scorer.pooled.value < score.value - 2 * POOLED_GAP:
         return "The model ranks patients within a fold, but no one threshold serves all folds."
+    if not _finds_every_class(results) and not any(f.headline for f in results.all_findings):
+        return f"The model does not find every class.{_accuracy(results)}"
     return ""
 
 
@@ -141,6 +219,7 @@ def _score(results: Results) -> str:
         text += f" That is the mean over folds; pooled, it is {estimate(pooled)}."
     if "mae" in scores:
         text += f" On average it is {scores['mae']['value']:.3g} off."
+    text += _accuracy(results)
     if "sensitivity" in scores:
         found, cleared = scores["sensitivity"]["value"], scores["specificity"]["value"]
         if not math.isnan(found + cleared):

@@ -2,14 +2,12 @@
 
 from importlib.metadata import version
 
+from mslight.study.about import About
 from mslight.study.recipe import Importance, Recipe
 from mslight.targets import Target
 
-SCORING = (
-    "A patient's samples of one outcome were scored as one, their predictions averaged. "
-    "Intervals come from each patient's influence on the score (DeLong), widened for "
-    "folds that share training patients (Nadeau and Bengio)."
-)
+_UNIT = "A patient's samples of one outcome were scored as one, their predictions averaged."
+_INTERVALS = "Intervals come from each patient's influence on the score (DeLong)"
 
 
 def describe_methods(
@@ -27,11 +25,32 @@ def describe_methods(
             "tuned in inner folds grouped by patient."
         )
     sentences += [
-        f"{SCORING} The headline is the mean over test folds.",
+        f"{_UNIT} {_INTERVALS}, widened for folds that share training patients (Nadeau and "
+        "Bengio). The headline is the mean over test folds.",
         f"The saved model ({recipe.save}) was fitted to the whole cohort as to a training part.",
         f"The analysis used mslight {version('mslight')} with seed {recipe.seed}.",
     ]
     return " ".join(sentences)
+
+
+def describe_external(about: About, recalibrated_here: bool) -> str:
+    applied = (
+        f"A saved mslight {about.mslight} model ({about.name}) was applied with the preprocessing "
+        "of its training run"
+    )
+    if recalibrated_here:
+        fitted = (
+            ". Its scores were shifted, and with enough patients stretched, to fit these samples. "
+            "Each patient was scored by an adjustment made without them."
+        )
+    elif about.recalibrated_on:
+        fitted = (
+            f", as recalibrated on {about.recalibrated_on} earlier patients; nothing was fitted to "
+            "these samples."
+        )
+    else:
+        fitted = "; nothing was fitted to these samples."
+    return f"{applied}{fitted} {_UNIT} {_INTERVALS}."
 
 
 def describe_importance(importance: Importance, target: Target) -> str:

@@ -118,7 +118,7 @@ def _baselines(recipe: Recipe, data: CohortDataModule) -> list[Entry]:
     return [
         Entry.of(
             Scored(name, Role.BASELINE),
-            offered[name],
+            recipe.calibrated(offered[name]),
             savable=offered[name].can_be_saved and offered[name].view in own_views,
         )
         for name in dict.fromkeys(names)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mslight.calls.caller import CALLED, UNCERTAIN
 from mslight.datamodules.base import CohortDataModule
 from mslight.methods.library import with_names
 from mslight.study.saved import SavedModel
@@ -14,10 +15,10 @@ LEADING = 10
 def explanations(model: SavedModel, data: CohortDataModule, calls: pd.DataFrame) -> pd.DataFrame:
     """`contribution` is to the log-odds of the class that was called, or to the value or risk."""
     target, measured = model.about.target, data.cohort.measured
-    called = calls[target.predicted[0]].notna().to_numpy()
-    towards = calls["predicted"][called] if len(target.predicted) > 1 else target.columns[0]
+    called = calls["status"].isin([CALLED, UNCERTAIN]).to_numpy()
+    explained = calls["predicted"][called] if target.has_classes else target.columns[0]
     rows, parts = data.fold.test[called], []
-    outputs = pd.Index(target.names).get_indexer(np.resize(towards, len(rows))).clip(0)
+    outputs = pd.Index(target.names).get_indexer(np.resize(explained, len(rows))).clip(0)
     for part in chunks(np.arange(len(rows)), 256):
         found = model.estimator.explain(data, rows[part], outputs[part], "integrated_gradients")
         columns = np.argsort(-np.abs(found), axis=1, kind="stable")[:, :LEADING]

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mslight.calls.held_out import Evidence
 from mslight.cohort import Cohort
 from mslight.datamodules.base import CohortDataModule
 from mslight.estimators.base import Estimator, FitSummary, fit_once, importance
 from mslight.estimators.ranks import computed_once
 from mslight.estimators.ridge import Ridge
 from mslight.evaluate.scorers import SCORERS, quick_score
-from mslight.evaluate.shift import distance
 from mslight.evaluate.splits import Fold
 from mslight.study.entries import entries
 from mslight.study.maps import locate
@@ -45,6 +45,7 @@ class FoldResult:
         validation: Its scores on held-out patients of the training part, by metric.
         rankings: (seed, feature) its importances.
         located: What the method keeps for its maps, from the model that will be saved.
+        evidence: That model's held-out predictions for the training part, if it has any.
     """
 
     models: dict[str, ModelResult]
@@ -52,7 +53,7 @@ class FoldResult:
     validation: dict[str, float]
     rankings: np.ndarray
     located: dict[str, Any]
-    distances: np.ndarray
+    evidence: Evidence | None
 
 
 def run_fold(
@@ -75,9 +76,17 @@ def run_fold(
             _validation_scores(fitted[NETWORK], data),
             np.array(rankings),
             locate(fitted[recipe.save], data),
-            distance(data.prepared.values[fold.test]),
+            own_evidence(fitted[recipe.save], data),
         )
     )
+
+
+def own_evidence(model: Estimator, data: CohortDataModule) -> Evidence | None:
+    """From the model's own held-out predictions, which are on the scale of its later ones."""
+    if (validation := model.validation(data)) is None:
+        return None
+    (rows, found), cohort = validation, data.cohort
+    return Evidence.of(cohort.target, found, cohort.outcomes[rows], cohort.groups[rows])
 
 
 def _model_result(model: Estimator, data: CohortDataModule) -> ModelResult:

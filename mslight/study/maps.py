@@ -17,6 +17,11 @@ def locate(model: Estimator, data: CohortDataModule) -> dict[str, Any]:
     return data.presentation.locate(data.fold.test, partial(model.predict_pixels, data))
 
 
+def first_seen(located: list[dict[str, Any]]) -> dict[str, Any]:
+    """A sample that several folds tested is taken as the first of them saw it."""
+    return {name: found for fold in reversed(located) for name, found in fold.items()}
+
+
 def write_maps(
     folder: Path,
     data: CohortDataModule,
@@ -24,15 +29,11 @@ def write_maps(
     located: list[dict[str, Any]],
     results: Results | None,
 ) -> list[str]:
-    """Write the maps, add their pictures and scores to `results`, and give the notes.
-
-    A sample that several folds tested is shown as the first of them saw it.
-    """
-    first = {name: found for fold in reversed(located) for name, found in fold.items()}
+    """Write the maps, add their pictures and scores to `results`, and give the notes."""
     if not isinstance(data.cohort.target, Classes):
         return []
     calls = calls.drop_duplicates("sample")
-    maps = data.presentation.export_maps(folder, calls, first, data.cohort.target)
+    maps = data.presentation.export_maps(folder, calls, first_seen(located), data.cohort.target)
     if results is None:
         return maps.notes
     results.inputs = [*results.inputs, *maps.pictures]

@@ -23,7 +23,8 @@ from mslight.io.files import PARTIAL, read_csv, sha256, write_json
 FINISHED = "metrics.json"  # written last
 RESULTS = (FINISHED, "model", "figures", "report.html", "config.yaml", "predictions.csv",
            "splits.csv", "importance.csv", "panel.csv")  # fmt: skip
-TEXT_COLUMNS = ("model", "sample", "patient", "label", "predicted", "part", "feature")
+TEXT_COLUMNS = ("model", "sample", "patient", "label", "predicted", "part", "feature",
+                "status", "reason", "candidates")  # fmt: skip
 _LOCK, _JOURNAL, _OURS = ".mslight-lock", ".mslight-journal", ".mslight"
 
 

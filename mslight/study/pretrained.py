@@ -1,6 +1,6 @@
 """Weights learnt without labels, with the axes that they were learnt on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,11 +8,12 @@ import numpy as np
 import torch
 
 from mslight.arguments import convert
+from mslight.calls.seen import Fingerprints
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError
 from mslight.estimators.base import stable_name
 from mslight.evaluate.results import FORMAT
-from mslight.evaluate.shift import known, recognisable
+from mslight.methods.base import Context
 from mslight.study.migrate import upgrade_pretrained
 from mslight.study.store import DAMAGE, read_content, write_content
 
@@ -33,14 +34,15 @@ class Pretrained:
     data: str
     axes: Any
     preprocessing: Any
-    fingerprints: np.ndarray
+    fingerprints: Fingerprints
     count: int
     weights: dict[str, np.ndarray]
 
     @classmethod
     def of(cls, data: CohortDataModule, weights: dict[str, torch.Tensor]) -> Self:
         rows, arrays = data.fold.training, {k: v.float().numpy() for k, v in weights.items()}
-        prints, axes = recognisable(data.as_new.values[rows]), data.cohort.measured.axes
+        values, axes = data.as_new.values[rows], data.cohort.measured.axes
+        prints = Fingerprints.fit(values, data.cohort.groups[rows], np.ones(values.shape[1], bool))
         return cls(stable_name(type(data)), axes, data.preprocessing, prints, len(rows), arrays)
 
     def save(self, folder: Path) -> None:
@@ -57,18 +59,27 @@ class Pretrained:
             ) from None
         if saved["data"] != stable_name(kind):
             raise InputError(f"{folder} was pretrained on other data. Give the same experiment.")
-        fitted = {"axes": kind.Axes, "preprocessing": kind.Preprocessing}
+        fitted = {
+            "axes": kind.Axes,
+            "preprocessing": kind.Preprocessing,
+            "fingerprints": Fingerprints,
+        }
         return cls(**saved | {key: convert(saved[key], each) for key, each in fitted.items()})
 
     def state(self) -> dict[str, torch.Tensor]:
         return {name: torch.tensor(array) for name, array in self.weights.items()}
 
-    def note(self, data: CohortDataModule) -> str:
-        """Whether the weights saw samples that are now tested."""
+    def view_of(self, data: CohortDataModule, context: Context) -> np.ndarray:
+        """The values (row, feature) of a labelled cohort, as pretraining would have made them."""
+        same = context.axes is self.axes
+        cohort = data.cohort if same else data.read(replace(context, axes=self.axes))
+        return self.preprocessing(cohort.measured).values[cohort.labelled]
+
+    def note(self, values: np.ndarray) -> str:
+        """Whether the weights saw samples that are now tested, from `view_of` them."""
         lead = f"The network started from weights pretrained on {self.count:,} unlabelled samples"
-        if not len(self.fingerprints):
+        if not len(self.fingerprints.hashes):
             return f"{lead}. If those include this cohort's, it saw test patients without labels."
-        values = self.preprocessing(data.cohort.measured).values[data.cohort.labelled]
-        if seen := known(values, self.fingerprints).sum():
+        if seen := self.fingerprints.match(values).sum():
             return f"{lead}, {seen:,} of them this cohort's: it saw test patients without labels."
         return f"{lead}, none of them this cohort's."

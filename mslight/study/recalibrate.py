@@ -1,59 +1,77 @@
 """Adjusting a saved model to a site, from a few labelled samples measured there."""
 
 from dataclasses import dataclass, replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
+from mslight.calls.held_out import Evidence
 from mslight.cohort import Cohort
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
-from mslight.estimators.stack import Stack
-from mslight.evaluate.shift import TrainingProfile, distance
-from mslight.evaluate.splits import MIN_PATIENTS, KFold
-from mslight.study.saved import SavedModel, ranked
-from mslight.targets import Target, by_unit
+from mslight.estimators.calibrated import Calibrated
+from mslight.evaluate.splits import MIN_PATIENTS, fold_numbers
+from mslight.study.calling import Assessment, assess
+from mslight.study.saved import SavedModel
+from mslight.targets import by_unit
 
 FOR_SLOPE = 40  # patients. Fewer can only move the scores, not stretch them
-RECALIBRATED = "recalibrated"
+MOST_FOLDS = 100  # up to here, each patient is left out alone
 
 
 @dataclass(frozen=True)
 class Recalibration:
-    """The adjusted `model`, and `predictions` of each patient by one adjusted without them."""
+    """A model adjusted to a site.
+
+    Args:
+        model: Adjusted to all the labelled patients.
+        assessment: Its assessment of the site's samples, in which each of those patients is
+            predicted by an adjustment made without them.
+        splits: splits.csv: who was left out together.
+    """
 
     model: SavedModel
-    predictions: pd.DataFrame
-    validation: str
+    assessment: Assessment
+    splits: pd.DataFrame
 
 
-def recalibrate(model: SavedModel, data: CohortDataModule) -> Recalibration:
-    """From the labelled rows of `data`. Each patient's rank stays as it was."""
-    cohort, target, about = data.cohort, model.about.target, model.about
-    _refuse_too_few(cohort)
-    scores = np.zeros((len(cohort.labels), len(target.predicted)))
-    scores[cohort.labelled] = target.unlink(model.estimator.predict(data, cohort.labelled))
-    splits, parts = KFold(seed=0).split(cohort.frame, 0), []
-    for fold in splits.folds:
-        slope, bias = _adjustment(target, scores, cohort, fold.training)
-        calls = target.calls(target.link(slope * scores[fold.test] + bias))
-        parts.append(
-            cohort.frame.loc[fold.test].reset_index(drop=True).join(calls).assign(fold=fold.number)
-        )
-    held_out = pd.concat(parts).drop(columns=["batch", "split", "group"])
-    slope, bias = _adjustment(target, scores, cohort, cohort.labelled)
-    about = replace(about, profile=_profile(about.profile, data), **ranked(held_out, target))
-    estimator = Stack({about.name: model.estimator}, {about.name: slope}, bias)
-    adjusted = replace(model, about=about, estimator=estimator)
-    return Recalibration(
-        adjusted, held_out.assign(model=RECALIBRATED, repeat=0), splits.description
+def recalibrate(model: SavedModel, data: CohortDataModule, before: Assessment) -> Recalibration:
+    """From the labelled rows of `data`. `before` is the model's own assessment of its samples."""
+    _refuse_unfit(data)
+    cohort, target, rows = data.cohort, model.about.target, data.cohort.labelled
+    predictions = np.zeros((len(cohort.labels), len(target.predicted)))
+    predictions[cohort.study] = before.predictions
+
+    def adjusted(training: np.ndarray) -> Calibrated:
+        return Calibrated(model.estimator, *_adjustment(predictions, cohort, training))
+
+    numbers = fold_numbers(cohort.labels[rows], cohort.groups[rows], MOST_FOLDS, seed=0)
+    held_out = predictions[rows]
+    for test in (numbers == number for number in np.unique(numbers)):
+        held_out[test] = adjusted(rows[~test]).adjusted(target, held_out[test])
+    about = replace(
+        model.about,
+        date=date.today().isoformat(),
+        reference=model.about.reference.at_site(data),
+        evidence=Evidence.of(target, held_out, cohort.outcomes[rows], cohort.groups[rows]),
+        recalibrated_on=len(set(cohort.groups[rows])),
+        notes=[],
     )
+    site = replace(model, about=about, estimator=adjusted(rows), folder=None)
+    assessment = assess(about, site.estimator, data)
+    assessment.predictions[np.searchsorted(cohort.study, rows)] = held_out
+    splits = cohort.frame.assign(repeat=0, fold=numbers, part="test")
+    return Recalibration(site, assessment, splits[["repeat", "fold", "sample", "patient", "part"]])
 
 
-def _refuse_too_few(cohort: Cohort) -> None:
+def _refuse_unfit(data: CohortDataModule) -> None:
+    cohort, mixed = data.cohort, data.prepared.mixed
     if cohort.target.kind == "survival":
         raise InputError("A risk is relative, so there is nothing to recalibrate.")
+    if mixed is not None and mixed[cohort.labelled].any():
+        raise InputError("This model learnt from regions. Recalibrate it on sections with regions.")
     counts = cohort.frame.groupby("label")["group"].nunique()
     if few := [name for name in cohort.target.names if counts.get(name, 0) < MIN_PATIENTS]:
         raise InputError(
@@ -63,27 +81,14 @@ def _refuse_too_few(cohort: Cohort) -> None:
 
 
 def _adjustment(
-    target: Target, scores: np.ndarray, cohort: Cohort, rows: np.ndarray
+    predictions: np.ndarray, cohort: Cohort, rows: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    scores, outcomes, groups = scores[rows], cohort.outcomes[rows], cohort.groups[rows]
-    if len(set(groups)) >= FOR_SLOPE:
+    target, outcomes, groups = cohort.target, cohort.outcomes[rows], cohort.groups[rows]
+    scores = target.unlink(predictions[rows])
+    # By the whole cohort's size, so that every patient is left out of the same kind of fit.
+    if len(set(cohort.groups[cohort.labelled])) >= FOR_SLOPE:
         return target.calibrate(scores, outcomes, groups)[:2]
     scores, outcomes = by_unit(scores, outcomes, groups)
     # From where the mean score is that of the strata, or of the values.
     start = np.mean(outcomes) * (scores.shape[1] == 1) - scores.mean(axis=0)
     return 1.0, minimize(lambda bias: target.loss(target.link(scores + bias), outcomes), start).x
-
-
-def _profile(old: TrainingProfile, data: CohortDataModule) -> TrainingProfile:
-    """What is usual is now what this site measures."""
-    rows, prepared = data.cohort.labelled, data.prepared
-    values = prepared.values[rows]
-    site = TrainingProfile.fit(
-        values, prepared.gaps(rows), data.cohort.frame, np.sqrt(old.reliance), distance(values)
-    )
-    return replace(
-        site,
-        novelty_limit=max(site.novelty_limit, old.novelty_limit),
-        fingerprints=np.union1d(site.fingerprints, old.fingerprints),
-        sketch=old.sketch,
-    )

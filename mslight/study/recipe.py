@@ -12,6 +12,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from mslight.cohort import Cohort
 from mslight.datamodules.base import CohortDataModule
 from mslight.estimators.base import Attribution, Estimator, Logged
+from mslight.estimators.calibrated import Calibrated
 from mslight.estimators.classical import Tuned
 from mslight.estimators.network import Network
 from mslight.estimators.stack import Stack
@@ -70,6 +71,7 @@ class Recipe:
         panel: `panel.size`.
         pretrained: What the network starts from.
         config: Resolved, for the record.
+        further_features: How many the cohort has after those of `pretrained`.
     """
 
     data: CohortDataModule
@@ -83,13 +85,17 @@ class Recipe:
     panel: int | Literal["auto"] | None
     pretrained: Pretrained | None
     save: str
+    calibrate: bool
+    confidence: float
     importance: Importance
     permutation: Permutation
     seed: int
     output: Path
     resume: bool
+    report: bool
     demo: bool
     config: dict[str, Any]
+    further_features: int = 0
 
     def fold_seed(self, fold: Fold, extra: int = 0) -> int:
         """The same whichever folds ran before."""
@@ -109,9 +115,17 @@ class Recipe:
             checkpoints=placement.checkpoints,
             report=placement.report,
         )
-        start = self.pretrained.state() if self.pretrained else {}
-        network = Network(self.model, training, start=start)
-        return Stack({NETWORK: network, **self.stacked}) if self.stacked else network
+        network = Network(self.model, training)
+        if self.pretrained:
+            network = replace(network, start=self.pretrained.state(), further=self.further_features)
+        return (
+            Stack({NETWORK: network, **self.stacked}) if self.stacked else self.calibrated(network)
+        )
+
+    def calibrated(self, estimator: Estimator) -> Estimator:
+        """Calibrated, unless the recipe says not to."""
+        needed = self.calibrate and not estimator.calibrates_itself
+        return Calibrated(estimator) if needed else estimator
 
     def linear(self, data: CohortDataModule, view: str = "values") -> Tuned:
         """The target's linear baseline."""

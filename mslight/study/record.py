@@ -13,7 +13,7 @@ from mslight.errors import InputError
 from mslight.io.files import plain, write_text
 
 _LIBRARIES = ("mslight", "torch", "pytorch-lightning", "timm", "scikit-learn", "numpy", "pandas")
-_NO_SETTING = ("resume", "output", "logger", "versions", "checksums")
+_NO_SETTING = ("resume", "report", "output", "logger", "versions", "checksums")
 
 
 def settings(config: dict[str, Any]) -> dict[str, Any]:

@@ -1,94 +1,29 @@
 """Saving a model with its preprocessing, and using it on new samples."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
-from importlib.metadata import version
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, Self
 
-import numpy as np
 import pandas as pd
-from pydantic import Field
 
-from mslight.arguments import convert
+from mslight.arguments import checked_arguments, convert
+from mslight.calls.caller import CONFIDENCE, CallOptions
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError
 from mslight.estimators.base import Estimator, load_estimator, save_estimator, stable_name
-from mslight.evaluate.results import FORMAT, Results
-from mslight.evaluate.shift import TrainingProfile
+from mslight.evaluate.results import FORMAT
 from mslight.evaluate.splits import Fold
-from mslight.evaluate.threshold import choose_threshold
 from mslight.io.sheet import read_sheet
 from mslight.methods.base import Context
-from mslight.methods.library import Names, named, names_of
+from mslight.methods.library import named
 from mslight.quiet import quiet
 from mslight.study import processes
+from mslight.study.about import About
+from mslight.study.calling import Assessment, Calls, assess, caller_for, make_calls
 from mslight.study.inputs import without_private
 from mslight.study.migrate import upgrade_model
 from mslight.study.store import DAMAGE, Registry, read_content, write_content
-from mslight.targets import Classes, Survival, Target, Value
-
-
-@dataclass(frozen=True)
-class About:
-    """What a saved model says of itself.
-
-    Args:
-        mslight: The version that trained it.
-        simulated: Whether that was on simulated data.
-        name: Its name among the run's models.
-        target: What it predicts.
-        findings: The codes that its run raised.
-        profile: What it knows of its training cohort.
-        scores: The held-out probabilities of the positive class, in ascending order.
-        positive: Which of them belong to that class.
-        names: What a library said of its features.
-    """
-
-    mslight: str
-    simulated: bool
-    name: str
-    target: Annotated[Classes | Value | Survival, Field(discriminator="kind")]
-    findings: list[str]
-    profile: TrainingProfile
-    scores: np.ndarray
-    positive: np.ndarray
-    names: Names = field(default_factory=dict)
-
-
-def ranked(held_out: pd.DataFrame, target: Target) -> dict[str, Any]:
-    """`About.scores` and `About.positive`. Without classes there is no threshold to choose."""
-    if (column := f"p_{target.positive}") not in held_out:
-        return {"scores": np.zeros(0), "positive": np.zeros(0, bool)}
-    rows = held_out.sort_values(column)
-    return {
-        "scores": rows[column].to_numpy(),
-        "positive": (rows["label"] == target.positive).to_numpy(),
-    }
-
-
-def save_model(
-    folder: Path,
-    data: CohortDataModule,
-    model: Estimator,
-    results: Results,
-    profile: TrainingProfile,
-) -> None:
-    target: Any = data.cohort.target
-    about = About(
-        version("mslight"),
-        results.simulated,
-        results.lead,
-        target,
-        [finding.code for finding in results.all_findings],
-        profile,
-        **ranked(results.samples[results.lead], target),
-        names=names_of(data.cohort.measured.features),
-    )
-    keys = [f.name for f in fields(data.settings) if f.name not in data.settings.training_only]
-    settings = without_private({key: getattr(data.settings, key) for key in keys})
-    axes = data.cohort.measured.axes
-    SavedModel(about, type(data), settings, axes, data.preprocessing, model).save(folder)
 
 
 def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
@@ -109,6 +44,7 @@ def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
             convert(content["axes"], kind.Axes),
             convert(content["preprocessing"], kind.Preprocessing),
             load_estimator(folder, content["estimator"], classes),
+            folder,
         )
     except InputError:
         raise
@@ -131,6 +67,7 @@ class SavedModel:
         axes: What they are measured on.
         preprocessing: As fitted to the training cohort.
         estimator: The model itself.
+        folder: Where it was loaded from.
     """
 
     about: About
@@ -139,10 +76,19 @@ class SavedModel:
     axes: Any
     preprocessing: Any
     estimator: Estimator
+    folder: Path | None = None
+
+    @classmethod
+    def of(cls, about: About, data: CohortDataModule, estimator: Estimator) -> Self:
+        """From an `estimator` that was fitted to what `data` serves."""
+        keys = [f.name for f in fields(data.settings) if f.name not in data.settings.training_only]
+        settings = without_private({key: getattr(data.settings, key) for key in keys})
+        axes = data.cohort.measured.axes
+        return cls(about, type(data), settings, axes, data.preprocessing, estimator)
 
     def save(self, folder: Path) -> None:
         folder.mkdir()
-        content = vars(self) | {
+        content = {key: value for key, value in vars(self).items() if key != "folder"} | {
             "data": stable_name(self.data),
             "estimator": save_estimator(self.estimator, folder),
         }
@@ -179,23 +125,15 @@ class SavedModel:
             del remembered["patient"]  # true of the training cohort, not of this one
         return remembered | {role: header for role, header in named.items() if header is not None}
 
-    def threshold(self, sensitivity: float | None, specificity: float | None) -> float | None:
-        """From the training cohort's held-out predictions; never from the new samples."""
-        if sensitivity is None and specificity is None:
-            return None
-        if len(self.about.target.predicted) == 1:
-            raise InputError("This model calls no classes, so it has no sensitivity to set.")
-        return choose_threshold(self.about.scores, self.about.positive, sensitivity, specificity)
-
-    def classify(self, data: CohortDataModule, threshold: float | None = None) -> pd.DataFrame:
-        rows, target, profile = data.fold.test, self.about.target, self.about.profile
-        probabilities = self.estimator.predict(data, rows)
-        probabilities[profile.lacks_too_much(data.prepared.gaps(rows))] = np.nan
-        calls = target.calls(probabilities, threshold)
-        calls = calls.assign(**self.estimator.extra_columns(data, rows))
-        calls.insert(0, "sample", data.cohort.sheet.text("sample")[rows])
-        novelty = profile.novelty(data.prepared.values[rows])
-        return calls.assign(novelty=novelty.round(3), unlike_training=novelty > 1)
+    def call(
+        self, data: CohortDataModule, options: CallOptions, assessment: Assessment | None = None
+    ) -> Calls:
+        """The calls for what `measure` gave; from the model's own assessment, or a given one."""
+        assessment = assessment or assess(self.about, self.estimator, data)
+        caller = caller_for(self.about, self.estimator, options, assessment.evidence)
+        calls = make_calls(caller, assessment, data.cohort, data.fold.test)
+        columns = self.estimator.extra_columns(data, data.fold.test)
+        return replace(calls, samples=calls.samples.assign(**columns))
 
     def embeddings(self, data: CohortDataModule) -> pd.DataFrame:
         """embeddings.csv."""
@@ -210,9 +148,39 @@ class SavedModel:
         table: str | Path | list | None = None,
         sensitivity: float | None = None,
         specificity: float | None = None,
+        *,
+        confidence: float = CONFIDENCE,
+        prevalence: float | Mapping[str, float] | None = None,
+        by_patient: bool = False,
         **given: Any,
     ) -> pd.DataFrame:
-        """predictions.csv for a sheet of new samples."""
-        threshold = self.threshold(sensitivity, specificity)
+        """Call new samples.
+
+        Args:
+            samples: Their sheet.
+            table: Their table, or a list of tables, if the model reads any.
+            sensitivity: Call the positive class at the threshold that reaches this share of it.
+            specificity: Or at that which clears this share of the others.
+            confidence: How often the candidates, or a value's interval, should hold the truth.
+            prevalence: The positive class's share where the model is used, or each class's by
+                name. Probabilities are then risks at that place.
+            by_patient: Give a row for each patient, not for each sample.
+            given: Other `data` keys.
+
+        Returns:
+            The content of predictions.csv, or of patients.csv.
+        """
+        options = call_options(
+            confidence=confidence,
+            sensitivity=sensitivity,
+            specificity=specificity,
+            prevalence=prevalence,
+        )
         with quiet():
-            return self.classify(self.measure(samples, table=table, **given), threshold)
+            calls = self.call(self.measure(samples, table=table, **given), options)
+        return calls.patients if by_patient else calls.samples
+
+
+def call_options(**given: Any) -> CallOptions:
+    """From a user's values, which are checked."""
+    return CallOptions(**checked_arguments(CallOptions, given, ""))

@@ -12,14 +12,13 @@ import pandas as pd
 from mslight.cache import file_digest
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
-from mslight.estimators.base import Estimator, Logged, fit_once, importance
+from mslight.estimators.base import Estimator, Logged, fit_once
 from mslight.estimators.panel import check_size
 from mslight.evaluate import checks, screening
 from mslight.evaluate.batches import transfer
 from mslight.evaluate.importance import importance_table
 from mslight.evaluate.results import NetworkResult, PermutationTest, Results
 from mslight.evaluate.roles import RIVALS
-from mslight.evaluate.shift import TrainingProfile, distance
 from mslight.evaluate.splits import Fold, with_validation
 from mslight.io.files import write_csv
 from mslight.methods.base import Context
@@ -28,6 +27,7 @@ from mslight.progress import rank, say, track
 from mslight.study import folds, processes
 from mslight.study.description import describe_importance, describe_methods
 from mslight.study.entries import entries
+from mslight.study.final import final_model, held_out_calls
 from mslight.study.folds import FoldResult
 from mslight.study.inputs import input_paths
 from mslight.study.maps import write_maps
@@ -36,7 +36,6 @@ from mslight.study.panels import panel_result
 from mslight.study.permutation import permuted_score
 from mslight.study.recipe import PANEL, Placement, Recipe
 from mslight.study.record import fingerprint, write_record
-from mslight.study.saved import save_model
 from mslight.study.steps import Steps
 
 T = TypeVar("T")
@@ -54,7 +53,7 @@ class Study:
     def __init__(self, recipe: Recipe, log: Callable[[str, Logged], None]) -> None:
         self.recipe, self.log, trainer = recipe, log, recipe.training.trainer
         device, precision = processes.device(trainer), trainer.get("precision", "32-true")
-        axes = recipe.pretrained.axes if recipe.pretrained else None
+        axes = recipe.data.axes_after(recipe.pretrained.axes) if recipe.pretrained else None
         context = Context(axes=axes, output=recipe.output, device=device, precision=precision)
         cohort = recipe.data.read(context)
         screening.refuse_too_few(cohort)
@@ -63,7 +62,11 @@ class Study:
         self.findings += checks.features_named(getattr(recipe.data.settings, "features", None))
         self.splits = recipe.cv.split(self.cohort.frame, recipe.val_size)
         self.notes = [*cohort.measured.notes, *self.splits.notes]
-        self.notes += [recipe.pretrained.note(whole)] if recipe.pretrained else []
+        if recipe.pretrained:
+            before = recipe.pretrained.view_of(whole, context)
+            further = whole.prepared.values.shape[1] - before.shape[1]
+            self.notes.append(recipe.pretrained.note(before))
+            self.recipe = recipe = replace(recipe, further_features=further)
         self.confounding = screening.confounding(self.cohort)
         self.entries = entries(recipe, whole, Placement())
         self.savable = [name for name, entry in self.entries.items() if entry.savable]
@@ -102,7 +105,7 @@ class Study:
             f"{'Simulated data: ' if self.recipe.demo else ''}{len(frame)} samples from "
             f"{frame['patient'].nunique()} patients "
             f"({listing(f'{name}: {count}' for name, count in counts.items())})."
-            + (f" The positive class is {target.positive}." if len(target.predicted) > 1 else "")
+            + (f" The positive class is {target.positive}." if target.has_positive else "")
         )
         for note in self.notes:
             say(note)
@@ -197,6 +200,12 @@ class Study:
             panel = panel_result(formula, cohort.target, in_folds)
             results.panel = replace(panel, table=with_names(panel.table, cohort.measured.features))
             results.methods += f" The panel was {self.panel.summary().description}."
+        tested = list(zip(self.splits.folds, self.folds, strict=True))
+        if calls := held_out_calls(cohort, recipe.save, tested, recipe.confidence):
+            statuses, results.sureness = calls
+            own = results.predictions.index[results.predictions["model"] == recipe.save]
+            results.predictions = results.predictions.join(statuses.set_axis(own))
+        self.saved = final_model(self.final, self.whole, results, tested)
         return results
 
     @property
@@ -234,19 +243,7 @@ class Study:
             results.notes.append(note)
             say(note)
         write_record(self.recipe.config, self.checksums, folder)
-        formula = self.final.as_formula()
-        data = self.whole.narrowed(formula.features) if formula else self.whole
-        save_model(folder / "model", data, self.final, results, self._profile(data))
-
-    def _profile(self, data: CohortDataModule) -> TrainingProfile:
-        rows, prepared = self.cohort.labelled, data.as_new
-        reliance = self._rankings.mean(axis=0)
-        distances = np.concatenate([fold.distances for fold in self.folds])
-        if self.final.as_formula():
-            reliance = importance(self.final, data, rows, "integrated_gradients")
-            distances = distance(prepared.values[rows])
-        values, gaps = prepared.values[rows], prepared.gaps(rows)
-        return TrainingProfile.fit(values, gaps, self.cohort.frame, reliance, distances)
+        self.saved.save(folder / "model")
 
 
 def _means(by_fold: list[dict[str, float]]) -> dict[str, float]:

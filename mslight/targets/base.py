@@ -35,14 +35,18 @@ class Target:
             its stratum's position here. For classes, they are the classes.
         positive: The stratum that leads the report.
         kind: As `target` names it.
+        has_positive: Whether `positive` is a class that stands against the rest. Of three or more
+            classes, one does so only if the user names it.
     """
 
     columns: ClassVar[tuple[str, ...]]  # of the sheet
     linear_baseline: ClassVar[str]  # its name in conf/estimators
+    has_classes: ClassVar[bool] = False
 
     names: list[str]
     positive: str
     kind: str = field(kw_only=True)
+    has_positive: bool = field(default=False, kw_only=True)
 
     @classmethod
     def choose(cls, sheet: Sheet, wanted: Sequence[object] | None, positive: object) -> Self:
@@ -55,6 +59,10 @@ class Target:
 
     def outcomes(self, sheet: Sheet, labels: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+    def outside(self, sheet: Sheet) -> np.ndarray:
+        """A mask of the rows with an outcome that the model has no name for."""
+        return np.zeros(len(sheet), bool)
 
     def left_out(self, sheet: Sheet) -> list[str]:
         """Notes on the samples of a study that have no outcome."""
@@ -73,6 +81,14 @@ class Target:
     def model_arguments(self, outcomes: np.ndarray) -> dict[str, Any]:
         """What a Lightning model must know of the target, given its training outcomes."""
         return {"target": self.kind}
+
+    def conformal_scores(self, predictions: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+        """(row, k): what a model keeps of held-out predictions, to say how sure a new one is."""
+        return predictions[:, :0]
+
+    def background(self) -> np.ndarray:
+        """A mask of the strata that stand for no disease; none, if their names do not show that."""
+        return np.zeros(len(self.names), bool)
 
     def link(self, scores: np.ndarray) -> np.ndarray:
         return scores.astype(np.float64)

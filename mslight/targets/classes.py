@@ -38,7 +38,9 @@ class Classes(Target):
 
     columns = ("label",)
     linear_baseline = "logistic"
+    has_classes = True
 
+    has_positive: bool = field(default=True, kw_only=True)
     kind: Literal["classification"] = field(default="classification", kw_only=True)
 
     @classmethod
@@ -65,7 +67,18 @@ class Classes(Target):
             refuse_twins(sheet, labels, labels.str.casefold(), "labels", remedy)
         if positive is not None:
             return cls(names, _match(positive, names, "data.positive"))
-        return cls(names, next((name for name in names if not _CONTROL.search(name)), names[-1]))
+        return cls(names, usual_positive(names), has_positive=len(names) == 2)
+
+    def background(self) -> np.ndarray:
+        if len(self.names) > 2:
+            controls = np.array([bool(_CONTROL.search(name)) for name in self.names])
+            if 0 < controls.sum() < len(controls):
+                return controls
+        return (np.array(self.names) != self.positive) & self.has_positive
+
+    def outside(self, sheet: Sheet) -> np.ndarray:
+        real = [not (_NO_LABEL.fullmatch(t) or _NO_CLASS.fullmatch(t)) for t in sheet.text("label")]
+        return np.array(real, bool) & (self.labels(sheet, any_case=True) < 0)
 
     def labels(self, sheet: Sheet, any_case: bool = False) -> np.ndarray:
         """Each row's class number, or -1. Exact spelling wins."""
@@ -107,6 +120,9 @@ class Classes(Target):
     def model_arguments(self, outcomes: np.ndarray) -> dict[str, Any]:
         return {}
 
+    def conformal_scores(self, predictions: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+        return predictions
+
     def link(self, scores: np.ndarray) -> np.ndarray:
         return softmax(scores.astype(np.float64), axis=1)
 
@@ -135,14 +151,15 @@ class Classes(Target):
         """With every class counting equally.
 
         Targets are softened as in Platt scaling, so that a few perfectly separated patients do
-        not give certainty.
+        not give certainty. However many classes there are, that adds the doubt of two patients.
         """
         scores, labels = by_unit(scores, outcomes, groups)
         classes = scores.shape[1]
         scores = scores - scores.mean(axis=1, keepdims=True)
         spread = scores.std() or 1.0
-        counts = np.bincount(labels, minlength=classes)[labels, None]
-        targets = (np.eye(classes)[labels] * counts + 1) / (counts + classes)
+        counts = np.bincount(labels, minlength=classes)[labels, None] * classes / 2
+        doubt = 1 / (counts + 2)
+        targets = np.where(np.eye(classes)[labels], 1 - doubt, doubt / (classes - 1))
         weights = balanced_weights(labels)[:, None] / len(labels)
         shrink = 1 / len(labels)  # a standard normal prior on each bias
 
@@ -160,6 +177,11 @@ class Classes(Target):
     def loss(self, predictions: np.ndarray, outcomes: np.ndarray) -> float:
         own = predictions[np.arange(len(outcomes)), outcomes]
         return float(-np.mean(balanced_weights(outcomes) * np.log(own.clip(1e-15))))
+
+
+def usual_positive(names: list[str]) -> str:
+    """The first class that is not named like a control."""
+    return next((name for name in names if not _CONTROL.search(name)), names[-1])
 
 
 def refuse_twins(sheet: Sheet, names: pd.Series, folded: pd.Series, what: str, remedy: str) -> None:

@@ -51,6 +51,9 @@ class Value(Target):
     def model_arguments(self, outcomes: np.ndarray) -> dict[str, Any]:
         return {"target": self.kind, "units": [float(outcomes.mean()), float(outcomes.std() or 1)]}
 
+    def conformal_scores(self, predictions: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+        return np.abs(predictions - outcomes[:, None])
+
     @staticmethod
     def linear(outcomes: np.ndarray) -> np.ndarray:
         return standardised(outcomes)

@@ -167,6 +167,19 @@ def test_labelled_regions_are_scored_by_region_and_by_pixel(study, tmp_path):
     assert 0.95 < auc["value"] == pytest.approx(expected, abs=1e-3)
     assert auc["low"] < 0.85  # six patients, however many pixels
 
+    # Whole sections, of whose tissue a lesion is a tenth.
+    calls = mslight.load_model(tmp_path).predict(study / "samples.csv")
+    truth = pd.read_csv(study / "samples.csv")["label"]
+    assert (calls["predicted"] == truth).mean() >= 0.9
+
+
+def test_a_section_that_is_all_lesion_is_not_called_normal(run, tmp_path):
+    simulate_tissue(tmp_path, patients=20, lesion=1, **SMALL)
+    calls = mslight.load_model(run.output).predict(tmp_path / "samples.csv")
+    lesions = pd.read_csv(tmp_path / "samples.csv")["label"] == "tumour"
+    assert not (calls["predicted"][lesions] == "normal").any()
+    assert (calls["predicted"][~lesions] == "normal").mean() >= 0.8
+
 
 def test_regions_from_masks_and_from_another_image_land_on_the_same_pixels(one):
     truth = image(one / "truth.png")

@@ -36,7 +36,7 @@ def test_a_saved_panel_needs_only_its_markers_and_can_be_worked_by_hand(
 ):
     logs, labels = planted(100)
     words = write_cohort(logs, label=labels)
-    run = train(*words, "panel.size=auto", "save=panel")
+    run = train(*words, "panel.size=auto", "save=panel", "report=true")
     panel = pd.read_csv(run.output / "panel.csv")
     assert {*panel["feature"]} <= PLANTED and len(panel) > 1 and score(run, "panel") > 0.9
     assert (run.output / "figures/panel_sizes.svg").exists()
@@ -78,7 +78,7 @@ def test_several_tables_one_of_which_some_samples_lack(train, write_cohort, comm
     table = pd.read_csv("cohort_table.csv", index_col="sample")
     table.iloc[:, :30].to_csv("plasma.csv")
     np.log10(table.iloc[10:, 30:]).set_axis(table.columns[:30], axis=1).T.to_csv("urine.csv")
-    run = train(sheet, "data.table=[plasma.csv,urine.csv]", "trainer.max_epochs=10")
+    run = train(sheet, "data.table=[plasma.csv,urine.csv]", "trainer.max_epochs=10", "report=true")
     assert score(run, "network") > 0.9 and score(run, "network_on_urine") < 0.7
     assert run.metrics["tables"]["plasma"]["importance"] > 0.8
     assert any("without the table urine (10)" in note for note in run.metrics["notes"])
@@ -110,7 +110,7 @@ def test_other_outcomes_are_learnt_saved_and_explained(
     logs = np.random.default_rng(0).normal(size=(200, 25))
     sheet = pd.DataFrame(outcomes(logs, kind))
     words = [f"target={kind}", "trainer.max_epochs=25", "baselines=null", "panel.size=3"]
-    words += ["permutation.count=1", "permutation.model=panel"]
+    words += ["permutation.count=1", "permutation.model=panel", "report=true"]
     run = train(*write_cohort(logs[:150], **sheet[:150].to_dict("list")), *words)
     scores = {name: score(run, name, metric) for name in run.metrics["models"]}
     assert min(scores["network_alone"], scores["panel"]) > least and len(scores) == 6

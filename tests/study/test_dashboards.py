@@ -38,7 +38,9 @@ def no_key(monkeypatch, tmp_path):
 
 
 def test_wandb_logs_a_sweep_offline_without_ids_or_paths(no_key, command, quick, serum, tmp_path):
-    words = quick("logger=wandb", "model.lr=0.001,1e38", "model.optimizer=sgd", "output=secret")
+    words = quick(
+        "logger=wandb", "report=true", "model.lr=0.001,1e38", "model.optimizer=sgd", "output=secret"
+    )
     status, said = command("mslight-train", "-m", *words, new_process=True)
     assert status == 2 and "logs offline" in said and "diverged" in said
     good, crashed = (wandb_records(tmp_path / "secret" / job) for job in "01")
@@ -67,7 +69,9 @@ def test_wandb_logs_a_sweep_offline_without_ids_or_paths(no_key, command, quick,
 def test_tensorboard(quick, tmp_path):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    run = mslight.train(quick("logger=tensorboard", "cv=holdout", f"output={tmp_path}"))
+    run = mslight.train(
+        quick("logger=tensorboard", "report=true", "cv=holdout", f"output={tmp_path}")
+    )
     events = EventAccumulator(str(tmp_path / "logs")).Reload()
     assert len(events.Scalars("repeat0_fold0/train_loss")) == 2
     brier = run.metrics["models"]["network"]["brier"]["value"]

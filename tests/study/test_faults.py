@@ -43,7 +43,7 @@ def test_a_full_disk_leaves_no_result_and_can_be_resumed(quick, trained, command
     def full(self, *args, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    words = quick(COVARIATES, "output=run")
+    words = quick(COVARIATES, "report=true", "output=run")
     with monkeypatch.context() as patch:
         patch.setattr("matplotlib.figure.Figure.savefig", full)
         status, said = command("mslight-train", *words)

@@ -10,7 +10,7 @@ import mslight
 
 @pytest.fixture
 def train(quick, tmp_path):
-    return lambda *words: mslight.train(quick(*words, f"output={tmp_path}/run"))
+    return lambda *words: mslight.train(quick(*words, "report=true", f"output={tmp_path}/run"))
 
 
 def codes(run):

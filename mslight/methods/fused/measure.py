@@ -12,6 +12,7 @@ from mslight.errors import InputError, counted, listing
 from mslight.io.locate import AbsentSamples
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
+from mslight.methods.fused.order import in_training_order
 from mslight.methods.table.measure import TableAxes, TableMeasurements, TableSettings, measure_table
 
 
@@ -20,7 +21,8 @@ class FusedSettings(TableSettings):
     """Each key holds for every table.
 
     Args:
-        table: The exports. In prediction, in the order of training; null for one that is lacking.
+        table: The exports. In prediction they are matched to those of training by the files'
+            names, or else by their order, with null for one that is lacking.
     """
 
     table: list[Path | None]  # type: ignore[assignment]
@@ -47,6 +49,8 @@ class Fused(Measurements):
         rows: Where those are in the sheet.
     """
 
+    is_export = True
+
     parts: dict[str, TableMeasurements]
     rows: dict[str, np.ndarray]
 
@@ -65,14 +69,11 @@ class Fused(Measurements):
 
 def measure_tables(sheet: Sheet, settings: FusedSettings, context: Context) -> Fused:
     sheet, saved = context.needed(sheet), context.axes.tables if context.axes else {}
-    names = list(saved) or _names(settings.table)
-    if len(names) != len(settings.table) or not any(settings.table):
-        raise InputError(
-            f"The model takes the tables {listing(names)}. List them in that order, as in "
-            "data.table=[a.csv,b.csv], with null for one that you lack."
-        )
+    names, files = list(saved) or _names(settings.table), settings.table
+    if saved:
+        files = in_training_order(files, saved, settings.trust_order)
     parts, rows = {}, {}
-    for name, path in zip(names, settings.table, strict=True):
+    for name, path in zip(names, files, strict=True):
         if path is not None:
             parts[name] = _measure(sheet, settings.of(path), replace(context, axes=saved.get(name)))
             found = parts[name].sheet.text("sample")

@@ -11,6 +11,8 @@ from mslight.methods.base import Prepared
 from mslight.methods.fused.measure import Fused, FusedSettings
 from mslight.methods.table.preprocess import TablePreprocessing
 
+SUSPICIOUS = 1.5  # standard errors of the correlation between having a table and the outcome
+
 
 @dataclass(frozen=True, kw_only=True)
 class SideBySide(Prepared):
@@ -56,11 +58,25 @@ class FusedPreprocessing:
             cells = np.ix_(cohort.measured.rows[name], prepared.tables == name)
             part = self.tables[name].for_training(Prepared(values=values[cells]), own, training)
             values[cells] = part.values
+            has_table = np.isin(rows, cohort.measured.rows[name])
+            if _goes_with_outcome(has_table, cohort, rows):
+                # A model would learn rows of plain means by heart. Noise looks like any other row.
+                used = (prepared.tables == name) & values.any(axis=0)
+                size = (np.count_nonzero(~has_table), np.count_nonzero(used))
+                values[np.ix_(rows[~has_table], used)] = np.random.default_rng(0).normal(size=size)
         return replace(prepared, values=values)
 
     def check(self, measured: Fused) -> None:
         for name, part in measured.parts.items():
             self.tables[name].check(part)
+
+
+def _goes_with_outcome(has_table: np.ndarray, cohort: Cohort, rows: np.ndarray) -> bool:
+    if has_table.all() or (cohort.labels[rows] < 0).any():
+        return False
+    outcomes = cohort.target.linear(cohort.outcomes[rows])
+    correlations = np.corrcoef(has_table, outcomes.T)[0, 1:]
+    return bool(np.abs(correlations).max() * np.sqrt(len(rows)) > SUSPICIOUS)
 
 
 def _parts(cohort: Cohort, rows: np.ndarray) -> dict[str, tuple[Cohort, np.ndarray]]:

@@ -125,6 +125,19 @@ class TableAxes:
     reference_peaks: ReferencePeaks | None = None
     logged: bool | None = None
 
+    def extended(self, other: Self, mz_tolerance: float = 0.0) -> Self:
+        """With those features of `other` that these lack, after their own.
+
+        Given an `mz_tolerance`, a peak is known by its m/z, whatever its name.
+        """
+        own, new = self.frame, other.frame
+        if mz_tolerance:
+            distance = np.abs(new["mz"].to_numpy()[:, None] - own["mz"].to_numpy()).min(axis=1)
+            new = new[distance > mz_tolerance]
+        both = pd.concat([own, new[~new.index.isin(own.index)]])
+        annotations = {str(name): column.to_numpy() for name, column in both.items()}
+        return replace(self, names=list(both.index), annotations=annotations)
+
     @property
     def frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.annotations, index=self.names)
@@ -140,6 +153,8 @@ class TableMeasurements(Measurements):
         unnamed: The features that only their place in the file names, unless that is trusted.
         narrowed: Whether it is a part of a table, in which a sample may well have no value.
     """
+
+    is_export = True
 
     source: Path
     absent: np.ndarray

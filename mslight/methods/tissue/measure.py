@@ -28,10 +28,6 @@ from mslight.progress import map_files, track
 
 VERSION = 1  # of the cached patches
 MOST_PATCHES, MOST_VALUES = 10_000, 2_000_000  # in a section, unless `patch` is given
-_CALLED_BY_MOST = (
-    "The model learnt from regions, so a section is called by most of its tissue. For a small "
-    "lesion, see shares.csv and the maps."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,8 +184,6 @@ def measure_sections(sheet: Sheet, settings: TissueSettings, context: Context) -
     axes = saved or TissueAxes(peaks, polarity, size, patch, by_region)
     if context.purpose != "predict":  # a pretrained model's axes know nothing of the labels
         axes = replace(axes, by_region=by_region)
-    elif axes.by_region and not by_region:
-        notes.append(_CALLED_BY_MOST)
     for section in track(found.values(), "Cutting out sections"):
         section.side = axes.patch * finer.get(section.scan.path, 1)
         section.cached = _cached_patches(section, peaks, settings)

@@ -9,6 +9,7 @@ import numpy as np
 from mslight.cohort import Cohort
 from mslight.methods.base import Prepared, Preprocessing, View
 from mslight.methods.tissue.measure import Section, Sections, TissueSettings, bounding_box
+from mslight.methods.tissue.section_sheet import REGION
 from mslight.transforms.scaling import Scaling
 
 MOST_PATCHES = 40_000  # that gauge the spread
@@ -45,7 +46,8 @@ class TissuePreprocessing(Preprocessing):
 
     def __call__(self, measured: Sections) -> "PreparedSections":
         values = self.scaling(_logs(measured.table, self.floor))
-        return PreparedSections(values=values, measured=measured, fitted=self)
+        whole = measured.axes.by_region & (measured.sheet.text(REGION) == "")
+        return PreparedSections(values=values, mixed=whole, measured=measured, fitted=self)
 
     def standardise(self, spectra: np.ndarray) -> np.ndarray:
         return self.patch_scaling(_logs(spectra, self.floor))

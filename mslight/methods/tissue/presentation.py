@@ -13,7 +13,7 @@ from mslight.cohort import Cohort
 from mslight.errors import counted
 from mslight.figure import Picture
 from mslight.io.files import atomic, write_csv
-from mslight.methods.base import Maps, Presentation
+from mslight.methods.base import Maps, MapShares, Presentation
 from mslight.methods.imaging import maps
 from mslight.methods.imaging.pictures import drift
 from mslight.methods.imaging.slides import MAX_GRID_CELLS
@@ -122,6 +122,26 @@ class TissuePresentation(Presentation):
                 }
         return located
 
+    def shares(self, rows: np.ndarray, located: dict[str, Any]) -> np.ndarray:
+        sections = map(self.measured.section, rows)
+        return np.array([_shares(each, located[each.name], each.tissue) for each in sections])
+
+    def share_examples(self, located: dict[str, Any], cohort: Cohort) -> MapShares | None:
+        """Each section's regions without a lesion; and the whole section, if it has a lesion."""
+        if not (self.measured.axes.by_region and cohort.target.has_classes):
+            return None
+        background, found = cohort.target.background(), []
+        for name, own in cohort.frame.groupby(self.text(SECTION, cohort.labelled)):
+            if name not in located:
+                continue
+            section, labels = self.measured.sections[name], cohort.labels[own.index]
+            regions = self.text(REGION, own.index)
+            for k in np.unique(labels):
+                area = np.any([section.regions[each] for each in regions[labels == k]], axis=0)
+                area = section.tissue if background.any() and not background[k] else area
+                found.append((_shares(section, located[name], area), k, own["group"].iloc[0]))
+        return MapShares(*map(np.array, zip(*found, strict=True)))
+
     def export_maps(
         self, folder: Path, calls: pd.DataFrame, located: dict[str, Any], target: Classes
     ) -> Maps:
@@ -148,6 +168,12 @@ class TissuePresentation(Presentation):
         pictures = maps.write_maps(folder, each_map(), target)
         notes = counted("Sections with tissue unlike the training pixels, not called", unlike)
         return Maps(pictures, notes, pd.concat(scored) if self.measured.sheet.has(REGION) else None)
+
+
+def _shares(section: Section, located: dict[str, Any], area: np.ndarray) -> np.ndarray:
+    """(class,) of an area (y, x) of the section, as shares.csv counts them."""
+    called = _map(section, located, "").called[area[section.tissue]]
+    return np.bincount(called[called >= 0], minlength=len(located["p"])) / max(len(called), 1)
 
 
 def _title(name: str, calls: pd.DataFrame) -> str:

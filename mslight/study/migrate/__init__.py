@@ -6,7 +6,7 @@ No other code knows a release: an old model leaves here as ordinary settings and
 from pathlib import Path
 from typing import Any
 
-from mslight.study.migrate import estimators, readers, runs
+from mslight.study.migrate import about, estimators, readers, runs
 from mslight.study.migrate.format_1 import from_format_1
 
 Content = dict[str, Any]
@@ -19,7 +19,9 @@ def upgrade_model(content: Content, folder: Path) -> Content:
         content = from_format_1(content, folder)
     if saved_as <= 2:
         content = _measuring_from_format_2(content)
-        content["estimator"] = estimators.from_format_2(content["estimator"])
+        recalibrated = estimators.is_recalibrated(content["estimator"])
+        content["about"] = about.from_format_2(content["about"], recalibrated)
+        content["estimator"] = estimators.from_format_2(content["estimator"], folder)
     return content
 
 
@@ -29,6 +31,7 @@ def upgrade_pretrained(content: Content) -> Content:
     if content["format"] <= 2:
         upgraded = _measuring_from_format_2(saved | {"settings": {}})
         saved = {key: upgraded[key] for key in saved}
+        saved["fingerprints"] = about.fingerprints(saved["fingerprints"])
     return saved
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 
+from mslight.calls.seen import hashed
 from mslight.errors import InputError
-from mslight.evaluate.shift import fingerprints
 
 Content = dict[str, Any]
 _ENCODER_KEYS = ("encoder", "pretrained", "pooling", "grid", "stage", "pixels")
@@ -55,13 +55,14 @@ def _profile(old: Content, features: int) -> Content:
     """It did not keep the class means, the gaps, or what the model relies on."""
     return {
         "novelty_limit": old["novelty_limit"],
-        "fingerprints": fingerprints(old["fingerprints"] if features >= 10 else np.zeros((0, 4))),
+        "fingerprints": np.sort(
+            hashed(old["fingerprints"][: None if features >= 10 else 0] / 0.01)
+        ),
         "means": np.zeros((1, features)),
         "counts": np.array([len(old["fingerprints"])]),
         "gaps": np.ones(features),
         "reliance": np.zeros(features),
         "lacking_limit": 1.0,
-        "sketch": np.zeros(0, bool),
     }
 
 
