@@ -25,5 +25,8 @@ class BarcodeDataModule(TableDataModule):
             return measure_run_table(sheet, self.settings, context)
         return super().measure(sheet, context)
 
+    def axes_after(self, pretrained: BarcodeAxes) -> BarcodeAxes:
+        return pretrained if pretrained.runs else super().axes_after(pretrained)
+
     def masses(self, measured: TableMeasurements) -> pd.DataFrame:
         return measured.runs.axes.spectra if isinstance(measured, RunTable) else measured.features

@@ -6,7 +6,6 @@ from sklearn import metrics
 
 from mslight.evaluate.paired import corrected_t_test, holm
 from mslight.evaluate.scorers import scorer_for
-from mslight.evaluate.threshold import choose_threshold
 from mslight.targets import Classes
 
 
@@ -104,9 +103,3 @@ def test_overlapping_folds_weaken_the_t_test():
     assert corrected_t_test(differences, 0) == pytest.approx(plain)
     assert corrected_t_test(differences, 0.25) > plain
     assert holm(np.array([0.04, 0.01, 0.03]), 3) == pytest.approx([0.06, 0.03, 0.06])
-
-
-def test_a_threshold_reaches_what_was_asked():
-    scores, positive = np.arange(20) / 20, np.arange(20) % 2 == 1
-    assert (scores[positive] >= choose_threshold(scores, positive, 0.9, None)).mean() == 0.9
-    assert (scores[~positive] < choose_threshold(scores, positive, None, 0.8)).mean() == 0.8

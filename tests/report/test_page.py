@@ -41,7 +41,7 @@ def test_ids_and_names_stay_text(quick, serum, tmp_path):
     sheet.to_csv(tmp_path / "samples.csv", index=False)
     table.to_csv(tmp_path / "peaks.csv", index=False)
     data = [f"data.samples={tmp_path}/samples.csv", f"data.table={tmp_path}/peaks.csv"]
-    run = mslight.train(quick(*data, f"output={tmp_path}/run"))
+    run = mslight.train(quick("report=true", *data, f"output={tmp_path}/run"))
     assert set(run.predictions["patient"]) == set(sheet["patient"].dropna())
     assert pd.read_csv(run.output / "importance.csv")["feature"].str.startswith("'@").all()
     page = in_browser(run.output / "report.html", tmp_path)
@@ -51,7 +51,7 @@ def test_ids_and_names_stay_text(quick, serum, tmp_path):
 def test_a_confounded_score_is_not_presented_as_a_finding(quick, shared, tmp_path):
     folder = shared / "cohorts/bladder_gels"
     data = [f"data.samples={folder}/samples.csv", f"data.table={folder}/table.csv"]
-    run = mslight.train(quick(*data, f"output={tmp_path}"))
+    run = mslight.train(quick("report=true", *data, f"output={tmp_path}"))
     assert {"batch_confounded", "too_few_patients"} <= {f["code"] for f in run.metrics["findings"]}
     verdict = lxml.html.parse(tmp_path / "report.html").getroot().get_element_by_id("verdict")
     assert "not evidence" in verdict.text_content() and "tells" not in verdict.text_content()
