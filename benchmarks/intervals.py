@@ -1,6 +1,6 @@
 """How often do the 95% intervals cover the score on fresh patients? On simulated cohorts.
 
-python benchmarks/coverage.py [COHORTS]
+python benchmarks/intervals.py [COHORTS]
 
 The truth is the AUC, on 1,000 fresh patients, of the model fitted to the whole cohort.
 """
