@@ -77,7 +77,7 @@ def test_no_saved_array_holds_a_rare_value(write_cohort, fitted, patients):
     words = write_cohort(logs, label=LABELS, afp=marker)
     data = fitted(module(words, markers=["afp"], min_present=None))
     saved, measured = asdict(data.preprocessing), data.cohort.measured
-    arrays = [saved["marker_fill"], saved["scaling"]["mean"], *measured.axes.annotations.values()]
+    arrays = [saved["marker_fill"], saved["scaling"]["mean"], [*measured.axes.ceilings.values()]]
     arrays += [saved["normalizer"]["fill"], saved["normalizer"]["reference"]]
     values = np.r_[measured.table.ravel(), np.log2(measured.intensities).ravel()]
     assert not np.isclose(np.concatenate(arrays)[:, None], values, rtol=1e-9).any()

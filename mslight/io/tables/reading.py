@@ -75,7 +75,7 @@ class Table:
     all_names: Collection[str] = ()  # in lower case, with those that are not taken as features
     positional: Sequence[str] = ()  # the features that only their place in the file names
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names, by what they are
-    ceilings: np.ndarray | None = None  # by feature, what `> ULOQ` is read as
+    ceilings: dict[str, float] = field(default_factory=dict)  # by feature, what `> ULOQ` is read as
     logged: bool | None = None  # whether the values are logs, if the layout says
     failed: Sequence[str] = ()  # the samples that the maker's checks leave without a value
     stems: Sequence[str] = ()  # by feature, the first part of its name, such as its peptide
@@ -139,7 +139,8 @@ class Account:
             self.remarks.append("the values are logs")
         notes = [self._summary(values.shape, missing / values.size), *self.notes]
         table = Table(frame, annotations, notes, self.measure, left_out=self.left_out)
-        return replace(table, ceilings=ceilings, logged=logged, failed=failed)
+        known = {str(n): float(c) for n, c in zip(frame, ceilings, strict=True) if not np.isnan(c)}
+        return replace(table, ceilings=known, logged=logged, failed=failed)
 
     def _summary(self, shape: tuple[int, ...], missing: float) -> str:
         left = [

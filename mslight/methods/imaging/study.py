@@ -35,7 +35,7 @@ SAME_SIZE = 0.05  # the share by which two pixel sizes may differ
 class Peaks:
     """Each peak's `mz` (ascending), its `name`, and whether it comes from the `matrix`.
 
-    Windows that overlap are `parted` midway, except for models of format 1.
+    Windows that overlap are `parted` midway, or else each has the whole of its width.
     """
 
     mz: list[float]

@@ -1,7 +1,7 @@
 """A table of features, read from an export or matched from a peak list per sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -112,11 +112,11 @@ class TableAxes:
 
     Args:
         names: Their names.
-        annotations: Their mz, time, x, y and signal_to_noise, where known, and the `ceiling`
-            that a value above the assay's range is read as.
+        annotations: Their mz, time, x, y and signal_to_noise, where known.
         block: The export's measure, such as "LFQ intensity".
         reference_peaks: What peak lists without times are warped to.
         logged: Whether the values are logs, if the export's layout says.
+        ceilings: By name, what a value above the assay's range is read as.
     """
 
     names: list[str]
@@ -124,6 +124,7 @@ class TableAxes:
     block: str
     reference_peaks: ReferencePeaks | None = None
     logged: bool | None = None
+    ceilings: dict[str, float] = field(default_factory=dict)
 
     def extended(self, other: Self, mz_tolerance: float = 0.0) -> Self:
         """With those features of `other` that these lack, after their own.
@@ -176,11 +177,12 @@ class TableMeasurements(Measurements):
         """As if the table had just these features, and there were no markers."""
         kept = pd.Index(self.axes.names).get_indexer(names)
         annotations = {key: column[kept] for key, column in self.axes.annotations.items()}
+        ceilings = {name: self.axes.ceilings[name] for name in names if name in self.axes.ceilings}
         return replace(
             self,
             table=self.table[:, kept],
             features=self.features.iloc[kept].reset_index(drop=True),
-            axes=replace(self.axes, names=names, annotations=annotations),
+            axes=replace(self.axes, names=names, annotations=annotations, ceilings=ceilings),
             absent=self.absent[kept],
             narrowed=True,
         )
@@ -209,7 +211,7 @@ def read_export(sheet: Sheet, settings: ExportSettings, axes: TableAxes | None) 
         allow_absent=axes is not None,
         trust_order=settings.trust_order,
         trained_on=axes.block if axes else None,
-        ceilings=dict(axes.frame.get("ceiling", {})) if axes else None,
+        ceilings=axes.ceilings if axes else None,
         **{key: getattr(settings, key) for key in READING_KEYS},
     )
     unknown = [name for name in settings.exclude if name.casefold() not in table.all_names]
@@ -271,10 +273,12 @@ def table_fields(
 ) -> dict[str, Any]:
     """The fields of `TableMeasurements`, on a saved model's `axes` or on the table's own."""
     annotations = {str(name): column.to_numpy() for name, column in table.annotations.items()}
-    if table.ceilings is not None:
-        annotations["ceiling"] = table.ceilings
     axes = axes or TableAxes(
-        list(table.annotations.index), annotations, table.measure, logged=table.logged
+        list(table.annotations.index),
+        annotations,
+        table.measure,
+        logged=table.logged,
+        ceilings=table.ceilings,
     )
     values = table.values.reindex(columns=axes.names).to_numpy(np.float64)
     markers = [sheet.numbers(name, limits=True) for name in settings.markers]
@@ -285,7 +289,7 @@ def table_fields(
         if (count := np.isnan(column).sum())
     ]
     names = [*axes.names, *(f"{marker} (marker)" for marker in settings.markers)]
-    features = axes.frame.drop(columns=["signal_to_noise", "ceiling"], errors="ignore")
+    features = axes.frame.drop(columns="signal_to_noise", errors="ignore")
     return {
         "sheet": sheet,
         # arcsinh is a log that allows zero.
