@@ -137,7 +137,8 @@ class TableAxes:
             new = new[distance > mz_tolerance]
         both = pd.concat([own, new[~new.index.isin(own.index)]])
         annotations = {str(name): column.to_numpy() for name, column in both.items()}
-        return replace(self, names=list(both.index), annotations=annotations)
+        ceilings = self.ceilings | other.ceilings
+        return replace(self, names=list(both.index), annotations=annotations, ceilings=ceilings)
 
     @property
     def frame(self) -> pd.DataFrame:
