@@ -1,29 +1,45 @@
 """Figures in one style, made without pyplot so that no window or global state is involved."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from PIL import Image
 
 from mslight.io.files import atomic, write_csv
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+# For further classes, from Tol's muted and vibrant palettes. Their shapes differ too.
+MORE_COLOURS = ["#882255", "#999933", "#332288", "#44AA99", "#EE3377", "#663300", "#117733",
+                "#AA4499", "#DDCC77"]  # fmt: skip
+SHAPES = "os^Dv"
 LINES = ["-", "--", "-.", ":"]  # which also part curves in black and white
 GREY = "#8a8f98"
 MOST_CELLS = 20_000  # of an image whose numbers are written out; a larger one is a photograph
+PRINT_DPI, PREVIEW_DPI = 300, 110
+MOST_VECTOR_DOTS = 1500  # in one series; more become an image within the SVG
+MOST_IN_LEGEND = 48
+TIP = 0.09  # inches across a dot's tooltip
+_STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none"}
 
 
 def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
+    palette = COLOURS + MORE_COLOURS
+    return palette[index % len(palette)]
+
+
+def shape(index: int) -> str:
+    return SHAPES[index % len(SHAPES)]
 
 
 def subplots(rows: int = 1, columns: int = 1, size: tuple[float, float] = (5, 3.8)) -> Any:
@@ -40,26 +56,84 @@ def shorten(text: str, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}"
 
 
+def legend_beside(axis: Any, handles: Sequence[Any], names: Sequence[str], title: str = "") -> None:
+    """To the right of the axes, where it hides nothing. An unnamed single group needs none."""
+    if any(names):
+        texts = [shorten(name, 22) or "none" for name in names[:MOST_IN_LEGEND]]
+        more = f" ({len(texts)} of {len(names)})" if len(texts) < len(names) else ""
+        axis.legend(
+            handles[: len(texts)], texts, title=title + more, ncols=-(-len(texts) // 16),
+            loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, title_fontsize=8, frameon=False,
+            labelspacing=0.3, handletextpad=0.3, columnspacing=0.8,
+        )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Tips:
+    """What a page says of the places that a reader points at.
+
+    Args:
+        axis: The axes.
+        centres: (place, 2) in the axes' units.
+        texts: One for each place.
+        extent: The width and height of each in those units; by default, those of a dot.
+    """
+
+    axis: Any
+    centres: np.ndarray
+    texts: Sequence[str]
+    extent: tuple[float, float] | None = None
+
+    @property
+    def size(self) -> np.ndarray:
+        """In pixels of the drawn figure."""
+        if self.extent is None:
+            return np.full(2, TIP * self.axis.figure.dpi)
+        return np.ptp(self.axis.transData.transform([(0, 0), self.extent]), axis=0)
+
+    @property
+    def corners(self) -> np.ndarray:
+        """The lower left ones, in pixels."""
+        return self.axis.transData.transform(self.centres) - self.size / 2
+
+
 @dataclass
 class Picture:
     name: str  # of the file, without its extension
     caption: str
     figure: Figure
     numbers: pd.DataFrame | None = None  # what it shows; by default, read from the figure
+    tips: list[Tips] = field(default_factory=list)
 
-    def save(self, folder: Path, for_print: bool = False) -> Path:
-        """A PNG; `for_print`, with an SVG and the numbers beside it."""
+    def save(self, folder: Path) -> Path:
+        """A PNG for the screen."""
+        self._save_png(folder, PREVIEW_DPI)
+        return folder / f"{self.name}.png"
+
+    def save_for_print(self, folder: Path) -> Image.Image:
+        """A PNG at 300 dpi, which it also gives, with an SVG and the numbers beside it."""
+        image = self._save_png(folder, PRINT_DPI)
+        for dots in (each for axis in self.figure.axes for each in axis.collections):
+            if len(np.asarray(dots.get_offsets())) > MOST_VECTOR_DOTS:
+                dots.set_rasterized(True)
+        with matplotlib.rc_context(_STYLE), atomic(folder / f"{self.name}.svg") as partial:
+            self.figure.savefig(partial, dpi=PRINT_DPI, format="svg")
+        numbers = _drawn(self.figure) if self.numbers is None else self.numbers
+        write_csv(numbers, folder / f"{self.name}.csv")
+        return image
+
+    def _save_png(self, folder: Path, dpi: int) -> Image.Image:
         for text in self.figure.findobj(Text):
             text.set_parse_math(text.get_text().startswith(r"$\mathdefault"))  # log-axis ticks
-        with matplotlib.rc_context({"text.parse_math": False, "svg.fonttype": "none"}):
-            for kind in ("png", "svg") if for_print else ("png",):
-                with atomic(folder / f"{self.name}.{kind}") as partial:
-                    self.figure.savefig(partial, dpi=110 if kind == "png" else 200, format=kind)
-                self.figure.set_layout_engine("none")  # laying out is half of the work
-        if for_print:
-            numbers = _drawn(self.figure) if self.numbers is None else self.numbers
-            write_csv(numbers, folder / f"{self.name}.csv")
-        return folder / f"{self.name}.png"
+        self.figure.set_dpi(dpi)
+        with matplotlib.rc_context(_STYLE):
+            pixels, size = FigureCanvasAgg(self.figure).print_to_buffer()
+        self.figure.set_layout_engine(None)  # laying out is half of the work, so it is done once
+        FigureCanvasAgg(self.figure)  # lets go of the pixels
+        image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
+        with atomic(folder / f"{self.name}.png") as partial:
+            image.save(partial, dpi=(dpi, dpi), compress_level=1)
+        return image
 
 
 def _drawn(figure: Figure) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """report.html: one file that opens offline. Its figures are also saved beside it."""
 
-import base64
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mslight.evaluate.checks import ARTEFACTS
 from mslight.evaluate.results import Results
-from mslight.figure import Picture
 from mslight.io.files import write_text
 from mslight.report import figures, outcome_figures, panel, tables, tripod, wording
+from mslight.report.embedding import embed
 
 SHOWN_FEATURES = 20
 _PLOTS = {
@@ -33,12 +33,6 @@ def render(template: str, **values: Any) -> str:
 
 
 def write_report(results: Results, folder: Path) -> None:
-    def embed(picture: Picture) -> str:
-        if results.simulated:
-            picture.figure.text(0.003, 0.003, "simulated data", fontsize=7, color="#a33")
-        png = picture.save(folder / "figures", for_print=True)
-        return base64.b64encode(png.read_bytes()).decode()
-
     plots = [*_PLOTS[results.target.kind]]
     plots += [figures.decision_curve, figures.prevalence] if results.target.has_positive else []
     plots += [figures.learning] if results.network else []
@@ -54,7 +48,7 @@ def write_report(results: Results, folder: Path) -> None:
         estimate=wording.estimate,
         plots=[plot(results) for plot in plots],
         top=results.network.importance[:SHOWN_FEATURES] if results.network else None,
-        embed=embed,
+        embed=partial(embed, folder=folder / "figures", simulated=results.simulated),
         **{
             "tables": tables,
             "figures": figures,
