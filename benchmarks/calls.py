@@ -32,7 +32,7 @@ def refused(data, cohort, sides):
     rows, shares = cohort.labelled, []
     for side in np.unique(sides):
         training, test = rows[sides != side], rows[sides == side]
-        values = data.on(cohort, Fold.of(training)).as_new.values
+        values = data.for_fold(cohort, Fold.of(training)).uncorrected.values
         novelty, _ = Novelty.fit(values[training], cohort.labels[training], cohort.groups[training])
         shares.append(np.mean(novelty(values[test]) > 1))
     return np.mean(shares)
@@ -66,7 +66,7 @@ def simulated_cohort(seed):
     measured = Measurements(sheet=sheet, table=np.vstack([x, fresh]), features=pd.DataFrame())
     groups = np.r_[frame["group"], patients + who["group"]]
     cohort = Cohort(measured, population.target, np.r_[labels, truth], groups)
-    data = CohortDataModule("").on(cohort, Fold.of(np.arange(len(x))))
+    data = CohortDataModule("").for_fold(cohort, Fold.of(np.arange(len(x))))
     model = Ridge().fit(data, seed)
     evidence, p = own_evidence(model, data), model.predict(data, len(x) + np.arange(len(fresh)))
     means, own = by_unit(p, truth, who["group"].to_numpy())

@@ -14,7 +14,8 @@ import mslight
 
 _SOURCES = ("models/*.py", "methods/base.py", "methods/*/measure.py", "methods/*/study.py",
             "evaluate/splits.py")  # fmt: skip
-_FROM_DATA = ("target", "units")  # a model learns these from `data.shapes`
+# A model learns these from `data.shapes`, or is given them in Python.
+_FROM_DATA = ("n_classes", "input_shape", "target", "units", "n_peaks", "network")
 
 
 def _defaults(kind: ast.ClassDef) -> dict[str, Any]:

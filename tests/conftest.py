@@ -17,7 +17,21 @@ settings.load_profile("quick")
 
 QUICK = ["cv.folds=3", "trainer.max_epochs=2", "stacks.full.trees.settings.n_estimators=10",
          "stacks.full.trees.settings.max_depth=2", "baselines=[logistic]", "importance.seeds=1",
-         "importance.top_ten=false", "trainer.accelerator=cpu", "report=false"]  # fmt: skip
+         "importance.top_ten=false", "report=false"]  # fmt: skip
+
+
+def pytest_addoption(parser):
+    parser.addoption("--accelerator", default="cpu", choices=["cpu", "gpu", "auto"])
+
+
+@pytest.fixture(scope="session")
+def accelerator(request):
+    """`cpu` or `gpu`: where the tests' networks train."""
+    import torch
+
+    if (given := request.config.getoption("accelerator")) != "auto":
+        return given
+    return "gpu" if torch.cuda.is_available() else "cpu"
 
 
 @pytest.fixture(scope="session")
@@ -45,11 +59,12 @@ def serum(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def quick(serum):
+def quick(serum, accelerator):
     """The words of a small run on `serum`. Given ones replace those with the same key."""
 
     def words(*given):
         data = [f"data.samples={serum / 'samples.csv'}", f"data.table={serum / 'peaks.csv'}"]
+        data.append(f"trainer.accelerator={accelerator}")
         by_key = {
             word.partition("=")[0]: word for word in ["experiment=table", *data, *QUICK, *given]
         }
@@ -76,7 +91,9 @@ def fitted():
 
     def fitted(data, purpose="train", **context):
         cohort = data.read(Context(purpose, **context))
-        return data.on(cohort, Fold.of(cohort.labelled if purpose == "train" else cohort.study))
+        return data.for_fold(
+            cohort, Fold.of(cohort.labelled if purpose == "train" else cohort.study)
+        )
 
     return fitted
 

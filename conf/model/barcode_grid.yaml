@@ -1,7 +1,6 @@
 # Small perceptrons on the cells, and on a frozen ResNet read early on a grid.
 defaults:
   - ensemble
-  - /_defaults/WideEnsemble@_here_
   - /_defaults/BarcodeEnsemble@_here_
   - _self_
 _target_: mslight.models.barcode.BarcodeEnsemble

@@ -1,5 +1,5 @@
 # Small perceptrons on the aligned peaks, and on the encoder's vectors.
-defaults: [ensemble, /_defaults/WideEnsemble@_here_, _self_]
+defaults: [ensemble, _self_]
 _target_: mslight.models.swath.SwathEnsemble
 skip: true # false leaves out the peaks
 finetune: null # train so many of the encoder's last blocks, or all
@@ -7,5 +7,6 @@ hidden: [4]
 powers: [5, 7] # few of very many peaks matter
 noise: 1.0
 backbone_share: 0.05
+backbone_rate: 0.005
 most_features: 4096
 direct: linear

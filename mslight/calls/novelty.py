@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from mslight.evaluate.checks import Refusals
-from mslight.evaluate.splits import PARTS, inner_folds
+from mslight.evaluate.splits import INNER_FOLDS, inner_folds
 from mslight.transforms.scaling import chunks
 
 DAMPING = 0.3  # of a feature's variance, towards the mean one
@@ -103,7 +103,7 @@ class Novelty:
         """The limits come from held-out patients, since training ones would set them too low."""
         shapes = ClassShapes.fit(x, labels, patients)
         held_out = shapes.distances(x)
-        for fit, held in inner_folds(labels, patients, PARTS, 0):
+        for fit, held in inner_folds(labels, patients, INNER_FOLDS, 0):
             held_out[held] = ClassShapes.fit(x[fit], labels[fit], patients[fit]).distances(x[held])
         own = labels[:, None] == np.unique(labels)
         # Half way between each class's usual distance and that of all, as patients may be few.

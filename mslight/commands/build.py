@@ -58,12 +58,14 @@ def build_recipe(given: dict[str, Any]) -> Recipe:
     if "weights" not in own and config["model"].get("weights") is None:
         for_others.add("weights")
     model = {key: value for key, value in config["model"].items() if key not in for_others}
+    if model.get("network") is not None:
+        raise InputError("Each fold builds its own network, so give a subclass of Classifier.")
     direct = config["model"].get("direct") or None
     if direct is not None and direct not in config["stacks"]:
         raise InputError(f"model.direct is {listing(config['stacks'])} or null.")
     return Recipe(
         data=data,
-        pretrained=Pretrained.load(pretrained, type(data)) if pretrained else None,
+        pretrained=Pretrained.load(pretrained, data) if pretrained else None,
         model=factory(model, "model"),
         stacked=_estimators(config["stacks"][direct]) if direct else {},
         training=_training(config),

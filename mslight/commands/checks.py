@@ -6,13 +6,15 @@ from typing import Any
 
 from mslight.errors import InputError
 from mslight.quiet import quiet
-from mslight.study.inputs import input_paths
+from mslight.study.inputs import input_paths, inputs
 
 
 def check_inputs(config: dict[str, Any], training: bool) -> None:
     data = config["data"]
+    if data.get("samples") is None and str(data.get("table")).lower().endswith(".h5ad"):
+        data["samples"] = data["table"]  # its `obs`
     if config.get("demo"):
-        own = input_paths(config).keys() - {"data.weights", "data.library"}
+        own = inputs(config).keys() - {"data.weights", "data.library"}
         if given := sorted(key for key in own if key.startswith("data.")):
             raise InputError(
                 f"The demo runs on simulated data, so it cannot take {given[0]}. For your own "
@@ -42,7 +44,7 @@ def _check_sheet(data: dict[str, Any], training: bool) -> None:
     from mslight.targets import Kind
 
     with quiet():
-        sheet = read_sheet(str(data["samples"]), data.get("columns"))
+        sheet = read_sheet(data["samples"], data.get("columns"))
     if sheet.has("order"):
         sheet.numbers("order")
     if training and not sheet.has("regions"):  # whose files hold the labels

@@ -51,7 +51,7 @@ def _prepare(config: dict[str, Any]) -> None:
             simulate(config, output / "simulated")
         data = build_data(config)
         cohort = data.read(Context("prepare", output=output))
-        shown = data.on(cohort, Fold.of(cohort.study)).presentation
+        shown = data.for_fold(cohort, Fold.of(cohort.study)).presentation
         notes = (
             ["Simulated data.", *cohort.measured.notes] if config["demo"] else cohort.measured.notes
         )

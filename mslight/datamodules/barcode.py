@@ -1,5 +1,7 @@
 """Peak tables, or raw runs, as barcodes."""
 
+from typing import Any
+
 import pandas as pd
 
 from mslight.datamodules.table import TableDataModule
@@ -19,14 +21,15 @@ class BarcodeDataModule(TableDataModule):
     Axes = BarcodeAxes
     Preprocessing = BarcodePreprocessing
     Presentation = BarcodePresentation
+    takes_several_tables = False
 
-    def measure(self, sheet: Sheet, context: Context) -> TableMeasurements:
+    def measure_table(self, sheet: Sheet, context: Context) -> TableMeasurements:
         if takes_runs(sheet, self.settings, context):
             return measure_run_table(sheet, self.settings, context)
-        return super().measure(sheet, context)
+        return super().measure_table(sheet, context)
 
     def axes_after(self, pretrained: BarcodeAxes) -> BarcodeAxes:
         return pretrained if pretrained.runs else super().axes_after(pretrained)
 
-    def masses(self, measured: TableMeasurements) -> pd.DataFrame:
+    def masses(self, measured: Any) -> pd.DataFrame:
         return measured.runs.axes.spectra if isinstance(measured, RunTable) else measured.features

@@ -14,5 +14,5 @@ class GelDataModule(TableDataModule):
     Axes = GelAxes
     Presentation = GelPresentation
 
-    def measure(self, sheet: Sheet, context: Context) -> GelMeasurements:
+    def measure_table(self, sheet: Sheet, context: Context) -> GelMeasurements:
         return measure_gels(sheet, self.settings, context)

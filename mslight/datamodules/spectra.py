@@ -17,7 +17,7 @@ from mslight.methods.spectra.preprocess import SpectraPreprocessing
 from mslight.methods.spectra.presentation import SpectraPresentation
 
 
-class SpectraDataModule(CohortDataModule):
+class SpectraDataModule(CohortDataModule[SpectraSettings, Spectra]):
     """Serves standardised spectra (bin,). `SpectraSettings` explains the arguments."""
 
     Settings = SpectraSettings
@@ -38,7 +38,7 @@ class SpectraDataModule(CohortDataModule):
         prepared: Any = self.prepared
         spread = (self.settings.shift or 0) * prepared.spectra.axes.treatment.grid.bins_a_peak
         shifted = replace(prepared, shifts=partial(_normal, spread))
-        return self.but(prepared=shifted).loader(self.fold.train, shuffle=True)
+        return self.replace(prepared=shifted).loader(self.fold.train, shuffle=True)
 
 
 def _normal(spread: float, count: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from mslight.methods.swath.presentation import SwathPresentation
 from mslight.networks.encoder import FrozenEncoder
 
 
-class SwathDataModule(CohortDataModule):
+class SwathDataModule(CohortDataModule[SwathSettings, Runs]):
     """Serves each run's vectors (channel, width), or as `SwathSettings` says."""
 
     Settings = SwathSettings
@@ -46,8 +46,5 @@ class SwathDataModule(CohortDataModule):
 
     @property
     def shapes(self) -> dict[str, Any]:
-        if not self.settings.skip:
-            return super().shapes
-        prepared: Any = self.prepared
-        run_shape = prepared.for_encoder(self.cohort.study[:1]).shape[1:]
-        return super().shapes | {"run_shape": list(run_shape)}
+        peaks = {"n_peaks": self.prepared.values.shape[1]} if self.settings.skip else {}
+        return super().shapes | peaks

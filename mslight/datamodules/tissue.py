@@ -13,7 +13,7 @@ from mslight.methods.tissue.presentation import TissuePresentation
 from mslight.methods.tissue.section_sheet import named_sections, split_into_regions
 
 
-class TissueDataModule(CohortDataModule):
+class TissueDataModule(CohortDataModule[TissueSettings, Sections]):
     """Serves an image of patches (y, x, peak + 1) for each section or labelled region.
 
     `PreparedSections` explains its layout, and `TissueSettings` the arguments.

@@ -10,7 +10,7 @@ from mslight.methods.tma.preprocess import TMAPreprocessing
 from mslight.methods.tma.presentation import TMAPresentation
 
 
-class TMADataModule(CohortDataModule):
+class TMADataModule(CohortDataModule[TMASettings, Cores]):
     """Serves a cube (peak, y, x) for each core. `TMASettings` explains the arguments."""
 
     Settings = TMASettings

@@ -15,7 +15,7 @@ from mslight.transforms.scaling import chunks
 
 Attribution = Literal["integrated_gradients", "sensitivity"]
 Logged = dict[str, float]  # one call to a logger, with its `epoch`
-INNER_FOLDS = 3
+REFITS = 3  # for held-out predictions, where a fit gives none itself
 
 
 class KnownClasses(Protocol):
@@ -71,7 +71,9 @@ class Estimator:
         """(row, output): probabilities, values or risks."""
         raise NotImplementedError
 
-    def predict_pixels(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
+    def predict_pixels(
+        self, data: CohortDataModule, inputs: dict[str, np.ndarray]
+    ) -> np.ndarray | None:
         """Probabilities (row, y, x, class) for each place in the images, if it gives any."""
         return None
 
@@ -79,7 +81,7 @@ class Estimator:
         """Predictions for `data.fold.training`, each by a fit that never saw the row's patient."""
         rows, cohort = data.fold.training, data.cohort
         found = cohort.target.link(np.zeros((len(rows), len(cohort.target.predicted))))
-        for fit, held in inner_folds(cohort.labels[rows], cohort.groups[rows], INNER_FOLDS, seed):
+        for fit, held in inner_folds(cohort.labels[rows], cohort.groups[rows], REFITS, seed):
             inner = data.for_inner_fold(rows[fit], rows[held], seed)
             found[held] = self.fit(inner, seed).predict(inner, rows[held])
         return found

@@ -18,7 +18,7 @@ from mslight.estimators.base import (
 )
 from mslight.estimators.plain import fit_plain
 from mslight.estimators.plain_files import load_boosted
-from mslight.evaluate.splits import PARTS, inner_folds
+from mslight.evaluate.splits import INNER_FOLDS, inner_folds
 
 STEP = 0.25  # standard deviations. Trees cut at values that they saw, which must be no patient's
 MOST_FEATURES = 500
@@ -47,7 +47,7 @@ class Boosted(Estimator):
         rows, cohort, target = data.fold.training, data.cohort, data.cohort.target
         x, outcomes = _rounded(data, rows), cohort.outcomes[rows]
         models, columns, scores = [], [], np.zeros((len(rows), len(target.predicted)))
-        for fit, held in inner_folds(cohort.labels[rows], cohort.groups[rows], PARTS, seed):
+        for fit, held in inner_folds(cohort.labels[rows], cohort.groups[rows], INNER_FOLDS, seed):
             effects = target.effect_sizes(x[fit], outcomes[fit])
             kept = np.sort(np.argsort(-effects, kind="stable")[:MOST_FEATURES])
             model = fit_plain(self._new(target.kind, seed), x[fit][:, kept], outcomes[fit], target)

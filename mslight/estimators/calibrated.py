@@ -65,7 +65,9 @@ class Calibrated(Estimator):
     ) -> np.ndarray:
         return self.slope * self.estimator.explain(data, rows, outputs, method)
 
-    def predict_pixels(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
+    def predict_pixels(
+        self, data: CohortDataModule, inputs: dict[str, np.ndarray]
+    ) -> np.ndarray | None:
         return self.estimator.predict_pixels(data, inputs)
 
     def unfamiliar(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ class OnFeatures(Estimator):
 
     def _masked(self, data: CohortDataModule) -> CohortDataModule:
         assert self.mask is not None
-        return data.but(prepared=data.prepared.only(self.mask))
+        return data.replace(prepared=data.prepared.only(self.mask))
 
 
 @dataclass(frozen=True)
@@ -89,4 +89,4 @@ class WithCovariates(Estimator):
         both = np.c_[self.scaling(scores), data.views[COVARIATES](rows)]
         values = np.zeros((len(data.cohort.labels), both.shape[1]), both.dtype)
         values[rows] = both
-        return data.but(prepared=Prepared(values=values))
+        return data.replace(prepared=Prepared(values=values))

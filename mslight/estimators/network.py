@@ -1,14 +1,14 @@
 """A Lightning model as an estimator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import safetensors.torch
 import torch
-from captum.attr import IntegratedGradients, Saliency
 from pytorch_lightning.callbacks import EarlyStopping
 
 from mslight.datamodules.base import CohortDataModule
@@ -24,11 +24,10 @@ from mslight.estimators.base import (
     stable_name,
 )
 from mslight.estimators.training import Training
-from mslight.models.base import Classifier
+from mslight.models.base import Batch, Classifier
 from mslight.transforms.scaling import chunks
 
 MOST_FOR_ORIGIN = 256  # training samples whose mean input attributions start from
-_LOSSES = {"regression": "Huber's", "survival": "Cox's"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Network(Estimator):
         torch.manual_seed(seed)
         model = self.make(**data.shapes)
         start_from(model, self.start, self.further)
-        curves = self.training.fit(model, data.but(), validates=len(data.fold.val) > 0)
+        curves = self.training.fit(model, data.replace(), validates=len(data.fold.val) > 0)
         some = data.fold.training[:: 1 + len(data.fold.training) // MOST_FOR_ORIGIN]
         origin = data.prepared.origin(some)
         return replace(self, model=model.float().eval(), curves=curves, origin=origin)
@@ -68,46 +67,59 @@ class Network(Estimator):
     def is_distributed(self) -> bool:
         return True
 
+    def _on_device(self, data: CohortDataModule, inputs: dict[str, np.ndarray]) -> Batch:
+        """Those that the model takes, as its keywords."""
+        model = self.model.to(data.device)
+        tensors = {k: torch.tensor(v, device=data.device) for k, v in inputs.items()}
+        return {key: each.to(model.dtype) for key, each in model.inputs(tensors).items()}
+
     @torch.no_grad()
+    def _apply(
+        self, method: Callable[..., torch.Tensor], data: CohortDataModule, rows: np.ndarray
+    ) -> np.ndarray:
+        """One of the model's methods on the rows' inputs, a batch at a time."""
+        batches = (self._on_device(data, data.inputs(c)) for c in chunks(rows, data.batch_size))
+        return torch.cat([method(each.pop("x"), **each).cpu() for each in batches]).numpy()
+
     def _logits(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
         """float64, in which confident predictions do not tie."""
-        model, parts = self.model.to(data.device), chunks(rows, data.settings.batch_size)
-        return torch.cat([model(self._inputs(data, part)) for part in parts]).cpu().double().numpy()
-
-    def _inputs(self, data: CohortDataModule, rows: np.ndarray) -> torch.Tensor:
-        return torch.tensor(data.prepared.inputs(rows), device=data.device)
+        return self._apply(self.model, data, rows).astype(np.float64)
 
     def predict(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
         return self.model.probabilities(self._logits(data, rows))
 
     @torch.no_grad()
-    def predict_pixels(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
-        if not hasattr(self.model, "parts"):
-            return None
-        logits = cast(Any, self.model.to(data.device)).parts(
-            torch.tensor(inputs, device=data.device)
-        )
-        return logits.softmax(-1).cpu().numpy()
+    def predict_pixels(
+        self, data: CohortDataModule, inputs: dict[str, np.ndarray]
+    ) -> np.ndarray | None:
+        logits = self.model.pixel_logits(**self._on_device(data, inputs))
+        return None if logits is None else logits.softmax(-1).cpu().numpy()
+
+    def unfamiliar(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        return self._apply(self.model.unfamiliar, data, rows)
+
+    def embed(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        return self._apply(self.model.embed, data, rows)
 
     def held_out(self, data: CohortDataModule, seed: int) -> np.ndarray:
-        if self.model.holds_parts_out:
-            return self._kept_out(data)
+        if self.model.holds_patients_out:
+            return self._from_other_members(data)
         # These fits are only steps on the way, and leave no curves or checkpoints.
         unrecorded = replace(self.training, checkpoints=None, report=None)
         return Estimator.held_out(replace(self, training=unrecorded), data, seed)
 
     def validation(self, data: CohortDataModule) -> tuple[np.ndarray, np.ndarray] | None:
-        if self.model.holds_parts_out:
+        if self.model.holds_patients_out:
             return super().validation(data)
         rows = data.fold.val
         return (rows, self.predict(data, rows)) if len(rows) else None
 
     @torch.no_grad()
-    def _kept_out(self, data: CohortDataModule) -> np.ndarray:
-        """From members of the model that did not train on the row."""
+    def _from_other_members(self, data: CohortDataModule) -> np.ndarray:
+        """Held-out predictions, from the members of the model that did not train on the row."""
         fold, model = data.fold, self.model.to(data.device)
         logits = [
-            model.held_out(batch["x"].to(data.device), batch["part"].to(data.device)).cpu()
+            model.held_out({key: each.to(data.device) for key, each in batch.items()}).cpu()
             for batch in data.loader(fold.train)
         ]
         found = [model.probabilities(torch.cat(logits).double().numpy())]
@@ -117,30 +129,32 @@ class Network(Estimator):
     def explain(
         self, data: CohortDataModule, rows: np.ndarray, outputs: np.ndarray, method: Attribution
     ) -> np.ndarray:
-        def log_odds(x: torch.Tensor) -> torch.Tensor:
-            return against_the_rest(self.model.to(data.device)(x)) * self.model.units[1]
+        found = [
+            self._attribute(self._on_device(data, data.inputs(rows[c])), outputs[c], method)
+            for c in chunks(np.arange(len(rows)), 8)
+        ]
+        return np.vstack([data.prepared.to_features(**each) for each in found])
 
-        found = []
-        for part in chunks(np.arange(len(rows)), 8):
-            x, target = self._inputs(data, rows[part]).requires_grad_(), outputs[part].tolist()
-            if method == "sensitivity":
-                each = Saliency(log_odds).attribute(x, target, abs=False)
-            else:
-                origin = 0 if self.origin is None else x.new_tensor(self.origin)[None]
-                each = IntegratedGradients(log_odds).attribute(x, origin, target, n_steps=4)
-            found.append(data.prepared.to_features(each.detach().cpu().numpy()))
-        return np.vstack(found)
+    def _attribute(
+        self, inputs: Batch, outputs: np.ndarray, method: Attribution
+    ) -> dict[str, np.ndarray]:
+        """Shaped and named like the inputs."""
+        from captum.attr import IntegratedGradients, Saliency  # slow to import
 
-    @torch.no_grad()
-    def unfamiliar(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
-        model, parts = self.model.to(data.device), chunks(rows, data.settings.batch_size)
-        found = [model.unfamiliar(self._inputs(data, part)).cpu() for part in parts]
-        return torch.cat(found).numpy()
+        def log_odds(x: torch.Tensor, *extras: torch.Tensor) -> torch.Tensor:
+            logits = self.model(x, **dict(zip(list(inputs)[1:], extras, strict=True)))
+            return against_the_rest(logits) * self.model.objective.scale
 
-    @torch.no_grad()
-    def embed(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
-        model, parts = self.model.to(data.device), chunks(rows, data.settings.batch_size)
-        return torch.cat([model.embed(self._inputs(data, part)).cpu() for part in parts]).numpy()
+        given = tuple(each.requires_grad_() for each in inputs.values())
+        if method == "sensitivity":
+            found = Saliency(log_odds).attribute(given, outputs.tolist(), abs=False)
+        else:
+            origin = 0 if self.origin is None else given[0].new_tensor(self.origin)[None]
+            origins = (origin, *[0] * len(given[1:]))  # the extras are standardised
+            found = IntegratedGradients(log_odds).attribute(
+                given, origins, outputs.tolist(), n_steps=4
+            )
+        return {key: each.detach().cpu().numpy() for key, each in zip(inputs, found, strict=True)}
 
     def extra_columns(self, data: CohortDataModule, rows: np.ndarray) -> dict[str, list[str]]:
         if type(self.model).calls is Classifier.calls:  # spares a pass through the network
@@ -151,14 +165,16 @@ class Network(Estimator):
         return FitSummary(self._description(), self.curves)
 
     def _description(self) -> str:
-        model, optimizer = self.model, self.model.optimizer(self.model.parameters())
-        rate = optimizer.defaults["lr"]
+        model, rate = self.model, self.model.hparams["lr"]
+        optimizer = type(model.optimizer(model.parameters(), lr=rate, weight_decay=0)).__name__
         stops = any(isinstance(c, EarlyStopping) and c.patience for c in self.training.callbacks)
         validated = any("val_loss" in logged for logged in self.curves)
-        loss = _LOSSES.get(model.target, "a class-balanced" if model.balanced else "an unweighted")
+        weighted = ", the classes counting equally," * (
+            model.balanced and model.objective.target.has_classes
+        )
         return (
-            f"{model.describe()}, trained with {loss} "
-            f"loss and {type(optimizer).__name__} at a learning rate of {rate:g}, for up to "
+            f"{model.describe()}, trained with {model.objective.loss_name} loss{weighted} and "
+            f"{optimizer} at a learning rate of {rate:g}, for up to "
             f"{self.training.trainer.get('max_epochs')} epochs"
             + (", stopping early on validation patients" if stops and validated else "")
         )
@@ -180,6 +196,7 @@ class Network(Estimator):
         model.load_state_dict(
             saved.get("state") or safetensors.torch.load_file(folder / Path(saved["file"]).name)
         )
+        model.is_fitted_to_data = True
         return cls(partial(kind), model=model.eval(), origin=saved.get("origin"))
 
 

@@ -24,7 +24,7 @@ from mslight.estimators.base import (
 from mslight.estimators.formula import Formula
 from mslight.estimators.plain import fit_plain, plain_scores
 from mslight.evaluate.scorers import quick_score
-from mslight.evaluate.splits import PARTS, inner_folds
+from mslight.evaluate.splits import INNER_FOLDS, inner_folds
 from mslight.targets import Target
 from mslight.transforms.intensities import Imputation, Logarithm, Normalizer
 from mslight.transforms.scaling import Scaling
@@ -57,7 +57,7 @@ class Panel(Estimator):
         check_size(self.size, data)
         logarithms, fill, logs = _logs(data, usable)
         outcomes, groups = cohort.outcomes[rows], cohort.groups[rows]
-        parts = inner_folds(cohort.labels[rows], groups, PARTS, seed)
+        parts = inner_folds(cohort.labels[rows], groups, INNER_FOLDS, seed)
         held_out = np.zeros((len(sizes), len(rows), len(target.predicted)))
         for fit, held in parts:
             votes = _votes(logs[fit], outcomes[fit], groups[fit], target, sizes, seed)
@@ -143,7 +143,7 @@ def check_size(size: int | Literal["auto"], data: CohortDataModule) -> None:
 def _usable(data: CohortDataModule) -> np.ndarray:
     """The measured features that pass the fold's filters."""
     count = data.cohort.measured.intensities.shape[1]
-    return np.flatnonzero(np.ptp(data.as_new.values[data.fold.training, :count], axis=0) > 0)
+    return np.flatnonzero(np.ptp(data.uncorrected.values[data.fold.training, :count], axis=0) > 0)
 
 
 def _logs(data: CohortDataModule, usable: np.ndarray) -> tuple[list, np.ndarray, np.ndarray]:

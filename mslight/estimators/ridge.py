@@ -23,7 +23,7 @@ from mslight.estimators.base import (
     KnownClasses,
     against_the_rest,
 )
-from mslight.evaluate.splits import PARTS, inner_folds
+from mslight.evaluate.splits import INNER_FOLDS, inner_folds
 from mslight.targets import Target
 
 PENALTIES = np.array([0.01, 0.1, 1.0, 10.0])  # against a kernel whose diagonal averages 1
@@ -95,7 +95,7 @@ class Ridge(Estimator):
         classes = len(target.predicted)
         count = (len(sets) * len(POWERS) + self.kernel) * len(PENALTIES)
         held_out = np.zeros((len(rows), count, classes))
-        for fit, held in inner_folds(cohort.labels[rows], groups, PARTS, seed):
+        for fit, held in inner_folds(cohort.labels[rows], groups, INNER_FOLDS, seed):
             fits, x = (
                 self._regressions(values[rows[fit]], outcomes[fit], target, sets),
                 values[rows[held]],

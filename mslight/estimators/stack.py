@@ -74,7 +74,9 @@ class Stack(Estimator):
         )
         return target.link(sum(scores, self.bias))
 
-    def predict_pixels(self, data: CohortDataModule, inputs: np.ndarray) -> np.ndarray | None:
+    def predict_pixels(
+        self, data: CohortDataModule, inputs: dict[str, np.ndarray]
+    ) -> np.ndarray | None:
         found = (member.predict_pixels(data, inputs) for member in self.members.values())
         return next((pixels for pixels in found if pixels is not None), None)
 

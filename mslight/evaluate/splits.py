@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 
 from mslight.errors import InputError, listing, plural
 
-PARTS = 5  # of a training part, which take turns to be held out
+INNER_FOLDS = 5  # of a training part, which take turns to be held out
 MIN_PATIENTS = 3  # per class: one to train on, one to validate on and one to test on
 
 

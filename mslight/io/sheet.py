@@ -1,8 +1,9 @@
 """The sample sheet: one row per measurement, everything as text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from mslight.errors import InputError, listing
 from mslight.io.cells import Cells, read_worksheets
 from mslight.io.headers import SAMPLE_IDS
+from mslight.io.memory import Frame, as_sheet, as_text, is_h5ad, read_h5ad
 from mslight.io.numbers import LIMIT, UnreadableNumber, parse_numbers
 from mslight.io.sheet_headers import find_header, fold, holds_features, kept_columns, usual_roles
 from mslight.io.spot import Spot
@@ -36,6 +38,7 @@ class Sheet:
     frame: pd.DataFrame
     separator: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)  # the file's own, by role
+    all_samples: Sequence[str] = ()  # the ids as they were read, before any row was left out
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -120,24 +123,42 @@ _EVERYONE_DIFFERENT = (
 )
 
 
-def read_sheet(path: str | Path, columns: Mapping[str, str | None] | None = None) -> Sheet:
-    """Read a sheet. `columns` maps a role to the user's header for it.
+def read_sheet(path: Any, columns: Mapping[str, str | None] | None = None) -> Sheet:
+    """Read a sheet: a file, a DataFrame or AnnData's `obs`.
 
-    The file may be the table too, with its samples in rows or in columns. Headers such as
-    SampleID and Class then stand for the roles that it lacks.
+    `columns` maps a role to the user's header for it. The file may be the table too, with its
+    samples in rows or in columns. Headers such as SampleID and Class then stand for the roles that
+    it lacks.
     """
     named = {role: str(header) for role, header in (columns or {}).items() if header is not None}
     if unknown := set(named) - set(ROLES):
         raise InputError(f"data.columns has no role {listing(unknown)}. Use {listing(ROLES, 20)}.")
     wanted = {fold(named.get(role, role)) for role in ROLES}
-    cells, header = find_header(read_worksheets(path), wanted)
-    once = wanted - (set(OUTCOME_ROLES) - set(map(fold, named.values())))
-    sheet = Sheet(Path(path), _frame_below(cells, header, wanted, once), cells.separator)
+    source = as_sheet(path)
+    if is_h5ad(source):
+        sheet = replace(_from_memory(as_sheet(read_h5ad(source)), named), path=Path(source))
+    elif isinstance(source, Frame):
+        sheet = _from_memory(source, named)
+    else:
+        cells, header = find_header(read_worksheets(source), wanted)
+        once = wanted - (set(OUTCOME_ROLES) - set(map(fold, named.values())))
+        sheet = Sheet(Path(source), _frame_below(cells, header, wanted, once), cells.separator)
     sheet = _name_roles(sheet, usual_roles(sheet.frame, named, ROLES) | named)
     _check_values(sheet)
     if "split" in sheet.frame:
         sheet.frame["split"] = sheet.frame["split"].replace(_SPLITS)
-    return sheet
+    return replace(sheet, all_samples=list(sheet.text("sample")))
+
+
+def _from_memory(given: Frame, named: dict[str, str]) -> Sheet:
+    """The index holds the ids, unless a column does. Files are sought from the current folder."""
+    values = given.values
+    frame = pd.DataFrame({str(header): as_text(column) for header, column in values.items()})
+    if len(set(map(fold, frame.columns))) < values.shape[1] or not len(values):
+        raise InputError(f"{given} needs a row for each measurement, and each header only once.")
+    if fold(ids := named.get("sample", "sample")) not in map(fold, frame.columns):
+        frame[ids] = as_text(values.index)
+    return Sheet(Path(str(given)), frame.astype(object), separator=",")
 
 
 def _frame_below(cells: Cells, header: int, wanted: set[str], once: set[str]) -> pd.DataFrame:

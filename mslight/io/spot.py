@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from mslight.errors import InputError, listing
 
@@ -20,12 +21,14 @@ class Spot:
         name: Its `spectrum`: a name in the file, a word of one, or a number from 1.
         sample: Its id, which counts if there is no `name` and the file has just that.
         shared: Whether other rows name other spectra in this file.
+        points: The spectrum itself, if it is held in memory. `path` is then only its name.
     """
 
     path: Path
     name: str = ""
     sample: str = ""
     shared: bool = False
+    points: Any = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return f"{self.path} ({self.name})" if self.name else str(self.path)

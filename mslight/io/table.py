@@ -10,10 +10,12 @@ import pandas as pd
 
 from mslight.errors import InputError, listing
 from mslight.io.cells import Cells, read_worksheets
+from mslight.io.memory import Frame, as_table, is_h5ad, read_h5ad
 from mslight.io.sheet import OUTCOME_ROLES, ROLES, Sheet
 from mslight.io.source import Source, open_source
 from mslight.io.tables import draft
 from mslight.io.tables.blocks import find_blocks
+from mslight.io.tables.frames import read_frame
 from mslight.io.tables.layout import Headers
 from mslight.io.tables.layouts import LAYOUTS
 from mslight.io.tables.long import read_long
@@ -31,13 +33,13 @@ READING_KEYS = ("measure", "samples_in", "decimal", "worksheet", "feature_names"
                 "zero_missing", "ignore_flags")  # fmt: skip
 
 
-def read_table(path: str | Path, samples: Sequence[str], **options: Any) -> pd.DataFrame:
+def read_table(path: Any, samples: Sequence[str], **options: Any) -> pd.DataFrame:
     """Samples x features, in the order asked. Takes the options of `read_annotated_table`."""
     return read_annotated_table(path, samples, **options).values
 
 
 def read_annotated_table(
-    path: str | Path,
+    path: Any,
     samples: Sequence[str],
     features: str | Sequence[str] | None = None,
     measure: str | None = None,
@@ -60,6 +62,8 @@ def read_annotated_table(
     """Read the named samples, wherever they are.
 
     Args:
+        path: A file; or a DataFrame or AnnData, whose index holds the ids.
+        samples: The ids.
         features: A list, a range `first:last` or a pattern. A list's names are kept as given.
         measure: One of several quantities, by its header or its level (protein, precursor).
         samples_in: `rows` or `columns`, if the ids fit both.
@@ -88,6 +92,10 @@ def read_annotated_table(
         raise InputError(f"{path}: no samples are asked for.")
     if twice := [sample for sample, count in Counter(samples).items() if count > 1]:
         raise InputError(f"{path}: the samples {listing(twice)} are asked for twice.")
+    if is_h5ad(path := as_table(path)):
+        path = as_table(read_h5ad(path), Path(path).stem)
+    if isinstance(path, Frame):
+        return read_frame(path, samples, options)
     content = _open(open_source(path), samples, options)
 
     def read(options: Options) -> Table:
@@ -121,13 +129,18 @@ def _has_standards(content: Content, options: Options) -> bool:
 
 
 def read_table_for(
-    path: str | Path, sheet: Sheet, exclude: Collection[str] = (), **options: Any
+    path: str | Path | Frame, sheet: Sheet, exclude: Collection[str] = (), **options: Any
 ) -> Table:
     """The table of a sheet's samples, in which none of the sheet's columns is a feature.
 
     Takes the options of `read_annotated_table`. The two may be one file.
     """
-    is_sheet = Path(path).exists() and Path(path).samefile(sheet.path)
+    files = [] if isinstance(path, Frame) else [Path(path), sheet.path]
+    is_sheet = bool(files) and all(map(Path.exists, files)) and Path.samefile(*files)
+    if isinstance(path, Frame) and path.in_sheet_order:
+        if len(path.values) != len(sheet.all_samples):
+            raise InputError(f"{path} needs a row for each of the sheet's, in the same order.")
+        path = replace(path, values=path.values.set_axis(sheet.all_samples))
     own = [*(role for role in ROLES if role not in OUTCOME_ROLES), *sheet.headers.values()]
     if options.get("features") is None and not is_sheet:
         own += list(sheet.frame)

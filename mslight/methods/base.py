@@ -6,14 +6,15 @@ Settings -> measure -> Measurements -> Preprocessing -> Prepared -> Presentation
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import InstanceOf, NonNegativeInt, PositiveFloat, PositiveInt
 
-from mslight.cohort import Cohort, is_study
+from mslight.cohort import Cohort, Measurements, is_study
 from mslight.figure import Picture
+from mslight.io.memory import Frame
 from mslight.io.sheet import Sheet
 from mslight.methods.pictures import feature_strips, sample_map
 from mslight.targets import Classes, Kind, Target
@@ -46,7 +47,7 @@ class Settings:
         "target", "classes", "positive", "covariates", "num_workers",
     )  # fmt: skip
 
-    samples: Path
+    samples: Path | InstanceOf[Frame]
     columns: dict[str, str | None] | None = None
     target: Kind = "classification"
     classes: Sequence[object] | None = None
@@ -57,6 +58,11 @@ class Settings:
     library_ppm: PositiveFloat | None = None
     batch_size: PositiveInt = 32
     num_workers: NonNegativeInt = 0
+
+
+# A method's own kinds, which its parts name, so that mypy holds them to each other.
+S = TypeVar("S", bound=Settings)
+M = TypeVar("M", bound=Measurements)
 
 
 @dataclass(frozen=True)
@@ -111,6 +117,10 @@ class Prepared:
         """What the network sees, float32 (row, ...). It may read from the cache."""
         return self.values[rows]
 
+    def extras(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Further entries of a batch, standardised, for a model that names them in `EXTRAS`."""
+        return {}
+
     def origin(self, rows: np.ndarray) -> np.ndarray:
         """The input that attributions start from, given some training rows. A model keeps it."""
         return np.array(sum(self.inputs(part).sum(0) for part in chunks(rows)) / len(rows))
@@ -127,9 +137,9 @@ class Prepared:
         """Where features come from several tables: a mask of each one's, by its name."""
         return {}
 
-    def to_features(self, attribution: np.ndarray) -> np.ndarray:
-        """Sum an attribution shaped like `inputs` into (row, feature)."""
-        return attribution.reshape(len(attribution), -1)
+    def to_features(self, x: np.ndarray, **extras: np.ndarray) -> np.ndarray:
+        """Sum attributions that are shaped like `inputs` and `extras` into (row, feature)."""
+        return x.reshape(len(x), -1)
 
     def only(self, features: np.ndarray) -> Self:
         """With all features hidden but those of a mask."""
@@ -141,7 +151,7 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class Preprocessing:
+class Preprocessing(Generic[S, M]):
     """What a fold learns before its model. The fields are what a saved model keeps.
 
     Args:
@@ -151,11 +161,11 @@ class Preprocessing:
     scaling: Scaling
 
     @classmethod
-    def fit(cls, cohort: Cohort, rows: np.ndarray, settings: Any) -> Self:
+    def fit(cls, cohort: Cohort, rows: np.ndarray, settings: S) -> Self:
         """Learn from these rows alone."""
         return cls(Scaling.fit(cohort.measured.table[rows]))
 
-    def __call__(self, measured: Any) -> Prepared:
+    def __call__(self, measured: M) -> Prepared:
         """Treat each sample on its own."""
         return Prepared(values=self.scaling(measured.table), missing=np.isnan(measured.table))
 
@@ -163,7 +173,7 @@ class Preprocessing:
         """With what is done to these training rows alone, and never to a tested or new sample."""
         return prepared
 
-    def check(self, measured: Any) -> None:
+    def check(self, measured: M) -> None:
         """Refuse new samples that a saved model cannot take."""
 
 
@@ -198,7 +208,7 @@ class MapShares:
 
 
 @dataclass(frozen=True)
-class Presentation:
+class Presentation(Generic[S, M]):
     """A method's words, pictures and files, once it is fitted to the whole cohort.
 
     Args:
@@ -207,8 +217,8 @@ class Presentation:
 
     map_files: ClassVar[tuple[str, ...]] = ()  # what `export_maps` writes
 
-    settings: Any
-    measured: Any
+    settings: S
+    measured: M
     preprocessing: Any
     prepared: Any
 
@@ -251,7 +261,7 @@ class Presentation:
     def locate(self, rows: np.ndarray, predict_pixels: Callable[..., Any]) -> dict[str, Any]:
         """What `export_maps` needs of a model that never saw `rows`: JSON types or arrays, by name.
 
-        `predict_pixels` is the estimator's, and takes inputs.
+        `predict_pixels` is the estimator's, and takes a batch's inputs by name.
         """
         return {}
 

@@ -57,15 +57,14 @@ class BarcodeNet(Classifier):
         self.dropout, self.last = nn.Dropout(dropout), nn.Linear(width, self.n_classes)
         self.train()
 
-    def encode(self, x: Tensor) -> Tensor:
+    def encode(self, x: Tensor, **extras: Tensor) -> Tensor:
         return self.reader(x) if self.has_frozen_layers else x
 
     def head(self, encoded: Tensor) -> Tensor:
         described = self.dense(encoded) if self.has_frozen_layers else self.reader(encoded)
         return self.last(self.dropout((described - self.centre) / self.spread))
 
-    @torch.no_grad()
-    def on_train_start(self) -> None:
+    def fit_to_data(self) -> None:
         if self.has_frozen_layers and self.reader.grid:  # barcodes differ little from each other
             encoded = torch.cat([self.encoded(batch) for batch in self.training_batches()])
             self.centre.copy_(encoded.mean(dim=0))

@@ -1,6 +1,6 @@
 """Multiple-instance learning on tissue sections, or learning from labelled regions."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -8,8 +8,8 @@ from torch import Tensor
 
 from mslight.models.base import Batch, Classifier
 from mslight.models.lesions import Bag, find_marker
-from mslight.networks.attention import PatchNetwork, medians, smoothed, tissue_of
-from mslight.targets import TARGETS
+from mslight.models.objectives import as_outcomes
+from mslight.networks.attention import PatchNetwork, smoothed, tissue_of
 
 MOST_PATCHES = 60_000  # of all training sections, that markers are found on
 MOST_PEAKS = 500  # likewise
@@ -18,8 +18,13 @@ UNUSUAL = 2.0  # standard deviations between the medians of sections
 TO_VALUES = 0.25  # from the log-odds of lying above the mean to standard deviations
 
 
+class Sections(NamedTuple):
+    images: Tensor  # (row, y, x, peak + 1)
+    median: Tensor  # (row, peak)
+
+
 class AttentionNet(Classifier):
-    """Takes images of patches (row, y, x, peak + 1) of any size, as `PatchNetwork` does.
+    """Takes images of patches (row, y, x, peak + 1) of any size, and each one's `median`.
 
     Args:
         width: Channels of the convolutions that give context.
@@ -29,6 +34,8 @@ class AttentionNet(Classifier):
         by_region: Every patch bears its row's label, so none needs attention. The data sets it.
         options: Those of `Classifier`.
     """
+
+    EXTRAS = ("median",)
 
     def __init__(
         self,
@@ -44,47 +51,53 @@ class AttentionNet(Classifier):
         self.network: PatchNetwork = PatchNetwork(self.input_shape[-1] - 1, self.n_classes, width)
         self.network.log_sharpness.requires_grad_(not by_region)  # DDP refuses one that is unused
 
-    def parts(self, images: Tensor) -> Tensor:
-        """Each patch's logits (row, y, x, class)."""
-        return self.network.dense(self.network.features(images))
+    def encode(self, x: Tensor, **extras: Tensor) -> Sections:
+        return Sections(x, extras["median"])
 
-    def head(self, images: Tensor) -> Tensor:
-        evidence, mask = self.parts(images), tissue_of(images)
+    def _evidence(self, sections: Sections) -> Tensor:
+        return self.network.dense(self.network.features(*sections))
+
+    def pixel_logits(self, x: Tensor, **extras: Tensor) -> Tensor:
+        return self._evidence(self.encode(x, **extras))
+
+    def head(self, encoded: Sections) -> Tensor:
+        evidence, mask = self._evidence(encoded), tissue_of(encoded.images)
         if not self.by_region:
             return (self.network.attention(evidence, mask) * evidence).sum((1, 2))
-        if self.n_classes == 1:
+        if not self.objective.target.has_classes:
             return _mean(evidence, mask)
         return _mean(evidence.softmax(-1), mask).clamp(min=1e-30).log()  # the share of each class
 
-    def embed(self, images: Tensor) -> Tensor:
-        features, mask = self.network.features(images), tissue_of(images)
+    def embed(self, x: Tensor, **extras: Tensor) -> Tensor:
+        features, mask = self.network.features(x, extras["median"]), tissue_of(x)
         if self.by_region:
             return _mean(features, mask)
         weights = self.network.attention(self.network.dense(features), mask)
         return torch.einsum("ryxo,ryxc->roc", weights, features).flatten(1)
 
-    def augment(self, images: Tensor) -> Tensor:
-        shift = self.jitter * torch.randn_like(images[:, :1, :1])
+    def augment(self, encoded: Sections) -> Sections:
+        shift = self.jitter * torch.randn_like(encoded.images[:, :1, :1])
         shift[..., -1] = 0
-        return images + shift
+        return Sections(encoded.images + shift, encoded.median + shift[:, 0, 0, :-1])
 
     def step(self, batch: Batch, stage: str) -> tuple[Tensor, Tensor]:
-        if not (self.by_region and self.training and self.n_classes > 1):
+        if not (self.by_region and self.training and self.objective.target.has_classes):
             return super().step(batch, stage)
-        evidence, mask = self.parts(self.augment(batch["x"])).float(), tissue_of(batch["x"])
+        evidence = self._evidence(self.augment(self.encoded(batch))).float()
+        mask = tissue_of(batch["x"])
         labels = batch["label"][:, None, None].expand_as(mask)
         losses = self.loss(evidence.flatten(0, 2), labels.flatten()).view(*mask.shape, 1)
         return self.logged_mean(_mean(losses, mask)[:, 0], batch, stage), _mean(evidence, mask)
 
-    @torch.no_grad()
-    def on_train_start(self) -> None:
-        if not self.markers or self.trainer.global_step:
+    def fit_to_data(self) -> None:
+        if not self.markers:
             return
         (bags, labels, peaks), network = self._bags(), self.network
         network.dense.weight.zero_()
+        to_outputs = 1 if self.objective.target.has_classes else TO_VALUES
         for k, inside in self._sides(labels).items():
             marker = find_marker(bags, inside, attends=not self.by_region)
-            gain = max(marker.gain * (1 if self.n_classes > 1 else TO_VALUES), LEAST_GAIN)
+            gain = max(marker.gain * to_outputs, LEAST_GAIN)
             size = float(np.linalg.norm(marker.direction)) or 1.0
             network.mix.weight[k] = 0
             network.mix.weight[k, peaks] = network.mix.weight.new_tensor(marker.direction / size)
@@ -97,9 +110,9 @@ class AttentionNet(Classifier):
     @torch.no_grad()
     def on_train_end(self) -> None:
         """Note where each marker's median lies in sections without its class."""
-        if self.by_region or self.n_classes == 1:
+        if self.by_region or not self.objective.target.has_classes:
             return
-        batches = [(self._median_levels(b["x"]), b["label"]) for b in self.training_batches()]
+        batches = [(self._median_levels(b["median"]), b["label"]) for b in self.training_batches()]
         levels, labels = (torch.cat(each) for each in zip(*batches, strict=True))
         network = self.network
         has_marker = (-network.log_sharpness).exp() > 2 * LEAST_GAIN
@@ -107,20 +120,20 @@ class AttentionNet(Classifier):
             others = levels[labels != k, k]
             network.usual_limit[k] = others.mean() + UNUSUAL * others.std()
 
-    def unfamiliar(self, x: Tensor) -> Tensor:
+    def unfamiliar(self, x: Tensor, **extras: Tensor) -> Tensor:
         """A marker that is raised all over a section leaves no healthy tissue to stand out from."""
-        raised = self._median_levels(x) > self.network.usual_limit
-        called = self(x).argmax(dim=1, keepdim=True)
+        raised = self._median_levels(extras["median"]) > self.network.usual_limit
+        called = self(x, **extras).argmax(dim=1, keepdim=True)
         return raised.any(dim=1) & ~raised.gather(1, called)[:, 0]
 
-    def _median_levels(self, images: Tensor) -> Tensor:
-        return self.network.mix(medians(images))[:, : self.n_classes].float()
+    def _median_levels(self, median: Tensor) -> Tensor:
+        return self.network.mix(median)[:, : self.n_classes].float()
 
     def _sides(self, labels: np.ndarray) -> dict[int, np.ndarray]:
         """For each output, the rows in which it should be high."""
-        if self.n_classes > 1:
+        if self.objective.target.has_classes:
             return {k: labels == k for k in np.unique(labels)}
-        high = TARGETS[self.target].linear(labels)[:, 0] > 0
+        high = self.objective.target.linear(labels)[:, 0] > 0
         return {0: high} if 0 < high.sum() < len(high) else {}
 
     def _bags(self) -> tuple[list[Bag], np.ndarray, list[int]]:
@@ -128,13 +141,13 @@ class AttentionNet(Classifier):
         loader: Any = self.trainer.train_dataloader
         found, labels, each = [], [], max(50, MOST_PATCHES // len(loader.dataset))
         for batch in self.training_batches():
-            labels += batch["label"].tolist()
-            for image in batch["x"].float().split(1):
+            labels += as_outcomes(batch["label"]).tolist()
+            for image, median in zip(batch["x"].float().split(1), batch["median"], strict=True):
                 mask = tissue_of(image)
                 layers = smoothed(image[..., :-1].permute(0, 3, 1, 2), mask[:, None])
                 patches = layers.permute(0, 2, 3, 1)[mask]
                 some = patches[:: 1 + len(patches) // each].cpu().numpy()
-                found.append((medians(image)[0].cpu().numpy().copy(), some.copy()))
+                found.append((median.float().cpu().numpy().copy(), some.copy()))
         variances = np.mean([some.var(0) for _, some in found], axis=0)
         peaks = np.sort(np.argsort(-variances)[:MOST_PEAKS]).tolist()
         bags = [Bag.of(median[peaks], some[:, peaks]) for median, some in found]

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mslight.errors import InputError
-from mslight.models.base import Classifier, as_batch
+from mslight.models.base import Batch, Classifier, as_batch
 
 WIDTH = 64  # of the projection, which is thrown away
 
@@ -18,17 +18,17 @@ class Contrastive(LightningModule):
 
     Args:
         model: Its optimiser and augmentation are used, and its last layer is left as it is.
-        example: A batch of inputs.
+        example: A batch.
         corruption: The share of a copy's values that come from other samples of the batch.
         temperature: Of the similarities.
     """
 
     def __init__(
-        self, model: Classifier, example: Tensor, corruption: float = 0.3, temperature: float = 0.3
+        self, model: Classifier, example: Batch, corruption: float = 0.3, temperature: float = 0.3
     ) -> None:
         super().__init__()
         self.model, self.corruption, self.temperature = model, corruption, temperature
-        embedded = model.embed(example)
+        embedded = model.embed(**model.inputs(example))
         if not embedded.requires_grad:
             raise InputError(
                 "This model trains only its last layer, so there is nothing to pretrain. "
@@ -48,14 +48,22 @@ class Contrastive(LightningModule):
         state = self.model.state_dict().items()
         return {k: v.cpu() for k, v in state if k in trained or ".running_" in k}
 
-    def corrupted(self, x: Tensor) -> Tensor:
+    def corrupted(self, batch: Batch) -> Batch:
+        """The model's inputs, with some values from other rows, and then its own augmentation."""
+        inputs = {key: self._mixed(each) for key, each in self.model.inputs(batch).items()}
+        # `augment` takes what `encode` gives, which is `x` only for a model of one trained input.
+        if not self.model.has_frozen_layers and not self.model.EXTRAS:
+            inputs["x"] = self.model.augment(inputs["x"])[: len(batch["x"])]
+        return inputs
+
+    def _mixed(self, x: Tensor) -> Tensor:
         donors = torch.randint(len(x), x.shape, device=x.device)
-        mixed = torch.where(torch.rand_like(x) < self.corruption, x.gather(0, donors), x)
-        return mixed if self.model.has_frozen_layers else self.model.augment(mixed)[: len(x)]
+        return torch.where(torch.rand_like(x) < self.corruption, x.gather(0, donors), x)
 
     def training_step(self, batch: Any) -> Tensor:
-        x = as_batch(batch)["x"]
-        copies = (self.project(self.model.embed(self.corrupted(x))).float() for _ in range(2))
+        batch = as_batch(batch)
+        x, embed = batch["x"], self.model.embed
+        copies = (self.project(embed(**self.corrupted(batch))).float() for _ in range(2))
         first, second = (functional.normalize(each) for each in copies)
         alike, own = first @ second.T / self.temperature, torch.arange(len(x), device=x.device)
         loss = (functional.cross_entropy(alike, own) + functional.cross_entropy(alike.T, own)) / 2
@@ -65,4 +73,4 @@ class Contrastive(LightningModule):
         return loss
 
     def configure_optimizers(self) -> Any:
-        return self.model.optimizing([each for each in self.parameters() if each.requires_grad])
+        return self.model.optimizer_for([each for each in self.parameters() if each.requires_grad])

@@ -6,29 +6,61 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
 from mslight.errors import InputError
-from mslight.evaluate.splits import PARTS
+from mslight.evaluate.splits import INNER_FOLDS
 from mslight.models.base import Batch, Classifier
 from mslight.networks.ensemble import Perceptrons
-from mslight.targets import TARGETS
-from mslight.transforms.batches import large
+from mslight.transforms.batches import large_batches
 
 BATCHES_FOR_EFFECTS = 100
 NO_RISK = -1e4  # takes a row out of the others' risk sets
 
 
+class Features:
+    """How an `Ensemble` treats its features. These are standardised already, as a table's are."""
+
+    def fit(self, model: "Ensemble") -> None:
+        """Set each member's prior scales, and the shifts between the training batches."""
+        batches = list(islice(model.training_batches(), BATCHES_FOR_EFFECTS))
+        x, labels = (torch.cat([batch[key] for batch in batches]) for key in ("x", "label"))
+        folds = torch.cat([inner_folds(batch) for batch in batches])
+        effects = [
+            model.objective.effect_sizes(x[folds != k], labels[folds != k])
+            for k in range(INNER_FOLDS)
+        ]
+        values, network = x.float().cpu().numpy(), model.network
+        for member, power in enumerate(model.powers):
+            scale = effects[member % INNER_FOLDS] ** power * (values.std(axis=0) > 0)
+            network.prior[member] = torch.tensor(scale / (np.linalg.norm(scale) or 1))
+        if "batch" in batches[0]:
+            sites = large_batches(torch.cat([batch["batch"] for batch in batches]).cpu().numpy())
+            means = np.array([values[rows].mean(axis=0) for rows in sites]).reshape(-1, x.shape[1])
+            shifts = (means - values.mean(axis=0)) * model.shift / max(len(sites), 1) ** 0.5
+            network.shifts = torch.tensor(shifts, device=model.device)
+
+    def augment(self, model: "Ensemble", x: Tensor) -> Tensor:
+        return model.network.jittered(x, model.noise)
+
+    def before_pretraining(self, model: "Ensemble") -> None: ...
+
+    def adopt(self, model: "Ensemble", pretrained: dict[str, Tensor]) -> dict[str, Tensor]:
+        return pretrained
+
+    def parameter_groups(self, model: "Ensemble", parameters: list[nn.Parameter]) -> list[Any]:
+        return parameters
+
+
 class Ensemble(Classifier):
     """Takes vectors (row, feature). Small perceptrons train side by side, and are averaged.
 
-    Each leaves out one `part` of the patients, so one fit also gives held-out predictions.
+    Each leaves out one inner fold of the patients, so one fit also gives held-out predictions.
 
     Args:
         hidden: The sizes of each one's hidden layers.
-        powers: A feature's scale starts from its effect size to such a power. Each power has as
-            many members as there are parts: 0 treats all features alike, 2 favours a few.
+        powers: A feature's scale starts from its effect size to such a power. Each power has a
+            member for every inner fold: 0 treats all features alike, 2 favours a few.
         noise: The standard deviation of the noise that training adds to the inputs.
         shift: Training also moves each row as another batch might, by so many times the spread
             of the training batches' means.
@@ -37,7 +69,7 @@ class Ensemble(Classifier):
         options: Those of `Classifier`.
     """
 
-    holds_parts_out = True
+    holds_patients_out = True
     network: Perceptrons
 
     def __init__(
@@ -54,64 +86,53 @@ class Ensemble(Classifier):
         self.sizes = [self.input_shape[0], *np.atleast_1d(hidden).tolist(), self.n_classes]
         if len(self.sizes) < 3 or not powers:
             raise InputError("model.hidden and model.powers each list one number or more.")
-        self.powers, self.noise, self.smoothing = np.repeat(powers, PARTS), noise, smoothing
+        self.powers = np.repeat(powers, INNER_FOLDS)
+        self.noise, self.shift, self.smoothing = noise, shift, smoothing
         self.network = Perceptrons(len(self.powers), self.sizes, dropout)
-        self.shift, self.shifts = shift, torch.zeros(0, self.sizes[0])
+        self.features = Features()
 
-    def left_out(self, parts: Tensor) -> Tensor:
-        """(member, row)."""
-        return torch.arange(len(self.powers), device=parts.device)[:, None] % PARTS == parts
+    def fit_to_data(self) -> None:
+        self.features.fit(self)
 
-    @torch.no_grad()
-    def on_train_start(self) -> None:
-        batches = list(islice(self.training_batches(), BATCHES_FOR_EFFECTS))
-        x = torch.cat([batch["x"] for batch in batches]).float().cpu().numpy()
-        labels = torch.cat([batch["label"] for batch in batches]).cpu()
-        outcomes = (labels.double() if labels.is_floating_point() else labels).numpy()
-        parts = torch.cat([_parts(batch) for batch in batches]).cpu().numpy()
-        effect_sizes = TARGETS[self.target].effect_sizes
-        effects = [effect_sizes(x[parts != k], outcomes[parts != k]) for k in range(PARTS)]
-        for member, power in enumerate(self.powers):
-            scale = effects[member % PARTS] ** power * (x.std(axis=0) > 0)
-            self.network.prior[member] = torch.tensor(scale / (np.linalg.norm(scale) or 1))
-        if "batch" in batches[0]:
-            sites = large(torch.cat([batch["batch"] for batch in batches]).cpu().numpy())
-            means = np.array([x[rows].mean(axis=0) for rows in sites]).reshape(-1, x.shape[1])
-            self.shifts = torch.tensor(
-                (means - x.mean(axis=0)) * self.shift / max(len(sites), 1) ** 0.5
-            )
+    def augment(self, encoded: Tensor) -> Tensor:
+        return self.features.augment(self, encoded)
+
+    def before_pretraining(self) -> None:
+        self.features.before_pretraining(self)
+
+    def adopt(self, pretrained: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self.features.adopt(self, pretrained)
+
+    def parameter_groups(self, parameters: list[nn.Parameter]) -> list[Any]:
+        return self.features.parameter_groups(self, parameters)
 
     def head(self, encoded: Tensor) -> Tensor:
         return self.network(encoded).mean(dim=0)
 
-    def embed(self, x: Tensor) -> Tensor:
-        return self.network.hidden(x).transpose(0, 1).flatten(1)
+    def embed(self, x: Tensor, **extras: Tensor) -> Tensor:
+        return self.network.hidden(self.encode(x, **extras)).transpose(0, 1).flatten(1)
 
-    def held_out(self, x: Tensor, parts: Tensor) -> Tensor:
-        return (self.network(x) * self.left_out(parts)[..., None]).mean(dim=0) * PARTS
+    def held_out(self, batch: Batch) -> Tensor:
+        return _mean_of_unseen(self.network(self.encoded(batch)), self._unseen(batch))
 
-    def augment(self, x: Tensor) -> Tensor:
-        moved = torch.randn(len(x), len(self.shifts)).to(x) @ self.shifts.to(x)
-        return x + self.noise * torch.randn_like(x) + moved
+    def _unseen(self, batch: Batch) -> Tensor:
+        """(member, row): whether the member leaves the row's patient out."""
+        members = torch.arange(len(self.powers), device=batch["x"].device)
+        return members[:, None] % INNER_FOLDS == inner_folds(batch)
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        if self.target != "classification" or not self.training:
-            return super().loss(logits, labels)
-        smoothing = self.smoothing
-        return functional.cross_entropy(logits, labels, reduction="none", label_smoothing=smoothing)
+        return self.objective.loss(logits, labels, self.smoothing * self.training)
 
     def step(self, batch: Batch, stage: str) -> tuple[Tensor, Tensor]:
         if not self.training:
             return super().step(batch, stage)
-        logits, unseen = (
-            self.network(self.augment(batch["x"])).float(),
-            self.left_out(_parts(batch)),
-        )
-        if unseen.any():
-            kept_out = (logits.detach() * unseen[..., None]).mean(dim=0) * PARTS
-            self.logged_mean(super().loss(kept_out, batch["label"]), batch, "held_out")
+        logits = self.network(self.augment(self.encoded(batch))).float()
+        unseen, labels = self._unseen(batch), batch["label"]
+        if "inner_fold" in batch:
+            held_out = self.objective.loss(_mean_of_unseen(logits.detach(), unseen), labels)
+            self.logged_mean(held_out, batch, "held_out")
         seen = logits.masked_fill(unseen[..., None], NO_RISK)
-        losses = torch.stack([self.loss(each, batch["label"]) for each in seen]) * ~unseen
+        losses = torch.stack([self.loss(each, labels) for each in seen]) * ~unseen
         losses = losses / (~unseen).float().mean().clamp(min=0.5)
         return self.logged_mean(losses, batch, stage), logits.mean(dim=0)
 
@@ -122,6 +143,10 @@ class Ensemble(Classifier):
         )
 
 
-def _parts(batch: Batch) -> Tensor:
-    """Rows of a plain loader are in no part, so all members see them."""
-    return batch.get("part", torch.full((len(batch["x"]),), -1, device=batch["x"].device))
+def inner_folds(batch: Batch) -> Tensor:
+    """(row,). Rows of a plain loader are in none, so all members see them."""
+    return batch.get("inner_fold", torch.full((len(batch["x"]),), -1, device=batch["x"].device))
+
+
+def _mean_of_unseen(logits: Tensor, unseen: Tensor) -> Tensor:
+    return (logits * unseen[..., None]).mean(dim=0) * INNER_FOLDS

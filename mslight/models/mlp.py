@@ -55,8 +55,8 @@ class IndependentMLP(MLP):
     def __init__(self, tolerance: float = 0.1, **options: Any) -> None:
         super().__init__(**options)
         self.tolerance = tolerance
-        if self.target != "classification":
-            raise InputError(f"This model has an output per class. For {self.target}, use another.")
+        if not self.objective.target.has_classes:
+            raise InputError("This model has an output per class. For this target, use another.")
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         targets = functional.one_hot(labels, self.n_classes).float()

@@ -9,7 +9,6 @@ from torch.nn import functional
 from mslight.models.base import Classifier
 from mslight.networks.mnet import MNetwork
 from mslight.networks.textures import TextureNetwork, centred
-from mslight.targets import TARGETS
 
 MOST_PAIRS = 50_000  # of peaks, whose correlations are looked at
 
@@ -43,7 +42,7 @@ class MNet(Classifier):
         self.rotate, self.flip, self.every_turn, self.centre = rotate, flip, every_turn, centre
         self.network = MNetwork(self.input_shape, self.n_classes, bottleneck, average, dropout)
 
-    def encode(self, x: Tensor) -> Tensor:
+    def encode(self, x: Tensor, **extras: Tensor) -> Tensor:
         if not self.centre:
             return x
         tissue = (x != 0).any(1, keepdim=True)
@@ -104,10 +103,7 @@ class LightMNet(Classifier):
     def augment(self, x: Tensor) -> Tensor:
         return turned(x, self.rotate, self.flip)
 
-    @torch.no_grad()
-    def on_train_start(self) -> None:
-        if self.trainer.global_step:
-            return
+    def fit_to_data(self) -> None:
         network = self.network
         if self.scaled:
             network.log_mix_scale.copy_(self._mix_scales().log()[:, None, None])
@@ -146,7 +142,7 @@ class LightMNet(Classifier):
     def _t(self, values: Tensor, labels: Tensor) -> Tensor:
         """Each column's effect size, in standard errors."""
         z = (values - values.mean(0)) / (values.std(0) + 1e-3)
-        effects = TARGETS[self.target].effect_sizes(z.cpu().numpy(), labels.cpu().numpy())
+        effects = self.objective.effect_sizes(z, labels)
         return values.new_tensor(effects) * len(values) ** 0.5
 
     def describe(self) -> str:

@@ -1,129 +1,121 @@
-"""What the recommended networks for barcodes and runs share."""
+"""How the recommended networks for barcodes and runs treat their very many features."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mslight.evaluate.splits import PARTS
+from mslight.evaluate.splits import INNER_FOLDS
 from mslight.models.base import Batch
-from mslight.models.ensemble import Ensemble
+from mslight.models.ensemble import Ensemble, Features, inner_folds
 from mslight.networks.wide import FIRST_SPREAD, WidePerceptrons, damped
 from mslight.transforms.batches import SMALLEST
 
 _BY_FEATURE = ("network.weights.0", "network.log_scale")  # (member, feature, ...)
 
 
-class WideEnsemble(Ensemble):
-    """An `Ensemble` on an image's own cells, followed by what a backbone reads in the image.
+@dataclass
+class WideFeatures(Features):
+    """An image's own cells or peaks, followed by what a backbone reads in the image.
 
-    In these images position is identity, which a backbone blurs. So the cells skip it.
+    In these images a place names a molecule, which a backbone blurs. So the cells bypass it.
 
     Args:
+        cells: How many features come first.
+        width: How many there are in all.
         backbone_share: The scales of all the backbone's features start at this share of those of
             all the cells. They are many and alike, and would drown the cells otherwise.
-        most_features: Keep only so many, those with the largest scales.
         backbone_rate: The learning rate of a backbone's trained layers, as a share of `lr`.
-        options: Those of `Ensemble`.
+        pretrained: The features that were pretrained, ascending, and their weights. They are kept
+            until the labels have chosen the model's features.
     """
 
-    network: WidePerceptrons
+    cells: int
+    width: int
+    backbone_share: float
+    backbone_rate: float
+    pretrained: tuple[Tensor, dict[str, Tensor]] | None = None
 
-    def __init__(
-        self,
-        backbone_share: NonNegativeFloat = 0.2,
-        backbone_rate: NonNegativeFloat = 0.005,
-        most_features: PositiveInt | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(**options)
-        self.backbone_share, self.backbone_rate = backbone_share, backbone_rate
-        self.most_features = most_features
-        # Which features were pretrained, ascending, and their weights, until some are chosen.
-        self._pretrained: tuple[Tensor, dict[str, Tensor]] | None = None
+    def install(self, model: Ensemble, most: int | None, reader: nn.Module | None = None) -> None:
+        """Give the model a network for the `most` features with the largest scales.
 
-    def build(self, cells: int, read: int, reader: nn.Module | None = None) -> None:
-        """For `cells` and then `read` features, from `encode` or from a `reader` that trains."""
-        self.cells, self.width = cells, cells + read
-        self.sizes[0] = min(self.width, self.most_features or self.width)
-        dropout, reading = self.network.dropout.p, reader or nn.Identity()
-        self.network = WidePerceptrons(
-            len(self.powers), self.sizes, dropout, self.noise, reading, self.width
+        They come from its `encode`, or from a `reader` that trains.
+        """
+        model.features, model.sizes[0] = self, min(self.width, most or self.width)
+        dropout, reading = model.network.dropout.p, reader or nn.Identity()
+        model.network = WidePerceptrons(
+            len(model.powers), model.sizes, dropout, model.noise, reading, self.width
         )
-        self.holds_parts_out = reader is None  # A reader that trains has seen every part.
+        model.holds_patients_out = reader is None  # A reader that trains has seen every patient.
 
-    def before_pretraining(self) -> None:
+    def before_pretraining(self, model: Ensemble) -> None:
         """Only labels can tell which features to keep, so all are pretrained."""
-        if self.sizes[0] < self.width:
-            reader, self.most_features = self.network.reader, None
-            self.build(
-                self.cells, self.width - self.cells, None if self.holds_parts_out else reader
-            )
+        if model.sizes[0] < self.width:
+            self.install(model, None, None if model.holds_patients_out else _network(model).reader)
 
-    def adopt(self, pretrained: dict[str, Tensor]) -> dict[str, Tensor]:
+    def adopt(self, model: Ensemble, pretrained: dict[str, Tensor]) -> dict[str, Tensor]:
         weights = {name: pretrained[name] for name in _BY_FEATURE if name in pretrained}
         count = weights[_BY_FEATURE[0]].shape[1] if len(weights) == len(_BY_FEATURE) else 0
-        if count not in (self.width, self.sizes[0]):
+        if count not in (self.width, model.sizes[0]):
             return pretrained
         # Weights for fewer than all features are those of evenly spaced ones, as first `kept`.
         features = torch.arange(count) * self.width // count
-        self._pretrained = features, weights
-        rows = torch.searchsorted(features, self.network.kept)
+        self.pretrained = features, weights
+        rows = torch.searchsorted(features, _network(model).kept)
         return pretrained | {name: each[:, rows] for name, each in weights.items()}
 
-    def _follow_features(self) -> None:
+    def _follow_features(self, network: WidePerceptrons) -> None:
         """Give each kept feature its own pretrained weights, or new ones if it has none."""
-        assert self._pretrained is not None
-        (features, weights), kept = self._pretrained, self.network.kept.cpu()
+        assert self.pretrained is not None
+        (features, weights), kept = self.pretrained, network.kept.cpu()
         rows = torch.searchsorted(features, kept).clamp(max=len(features) - 1)
         first, log_scale = (weights[name][:, rows] for name in _BY_FEATURE)
         new, alike = features[rows] != kept, torch.Generator().manual_seed(0)  # in every process
         first[:, new] = FIRST_SPREAD * torch.randn(first[:, new].shape, generator=alike)
         log_scale[:, new] = 0
-        self.network.weights[0].copy_(first)
-        self.network.log_scale.copy_(log_scale)
-        self._pretrained = None
+        network.weights[0].copy_(first)
+        network.log_scale.copy_(log_scale)
+        self.pretrained = None
 
-    @torch.no_grad()
-    def on_train_start(self) -> None:
-        """Measure each feature's spread, and its effect size without each part of the patients."""
-        origin, sums, batch_means = self._sums()
+    def fit(self, model: Ensemble) -> None:
+        """Measure each feature's spread, and its effect size without each inner fold."""
+        origin, sums, batch_means = self._sums(model)
         mean, variance = _moments(sums.sum(0)[0])
         blocks = variance.sqrt().split([self.cells, self.width - self.cells])
         spread = torch.cat([damped(block) for block in blocks if len(block)])
-        effects = [_effect_sizes(sums.sum(0) - sums[part], spread) for part in range(PARTS)]
+        effects = [_effect_sizes(sums.sum(0) - sums[fold], spread) for fold in range(INNER_FOLDS)]
         scales = torch.stack(
-            [self._scales(effects[n % PARTS], p) for n, p in enumerate(self.powers)]
+            [self._scales(effects[n % INNER_FOLDS], p) for n, p in enumerate(model.powers)]
         )
-        network = self.network
-        kept = network.kept.copy_(scales.amax(0).topk(self.sizes[0]).indices.sort().values)
+        network = _network(model)
+        kept = network.kept.copy_(scales.amax(0).topk(model.sizes[0]).indices.sort().values)
         network.centre.copy_((origin + mean)[kept])
         network.spread.copy_(spread[kept])
         network.prior.copy_(functional.normalize(scales[:, kept]))
         if len(batch_means) > 1:
             shifts = ((batch_means - mean) / spread)[:, kept]
-            network.shifts = shifts * self.shift / len(shifts) ** 0.5
-        if self._pretrained:
-            self._follow_features()
+            network.shifts = shifts * model.shift / len(shifts) ** 0.5
+        if self.pretrained:
+            self._follow_features(network)
 
-    def _sums(self) -> tuple[Tensor, Tensor, Tensor]:
-        """By part: sums of (1, residuals, their squares) times (1, features, their squares).
+    def _sums(self, model: Ensemble) -> tuple[Tensor, Tensor, Tensor]:
+        """By inner fold: sums of (1, residuals, their squares) times (1, features, their squares).
 
         The features are taken from an origin near their mean, to keep float32's precision.
         Returns that origin, the sums, and the means (batch, feature) of the larger batches.
         """
-        shape = PARTS + 1, 1 + 2 * self.n_classes, 1 + 2 * self.width
-        sums, origin = torch.zeros(shape, device=self.device), torch.zeros(0)
+        shape = INNER_FOLDS + 1, 1 + 2 * model.n_classes, 1 + 2 * self.width
+        sums, origin = torch.zeros(shape, device=model.device), torch.zeros(0)
         by_batch: dict[int, Tensor] = {}  # the count, and then the sums
-        for batch in self.training_batches():
-            x = self.network.reader(self.encoded(batch)).float()
+        for batch in model.training_batches():
+            x = _network(model).reader(model.encoded(batch)).float()
             origin = origin if len(origin) else x.mean(0)
-            left, right = _with_squares(self._residuals(batch)), _with_squares(x - origin)
-            parts = batch.get("part", torch.full((len(x),), PARTS, device=self.device))
-            for part in parts.unique():
-                sums[part] += left[parts == part].T @ right[parts == part]
+            left, right = _with_squares(_residuals(model, batch)), _with_squares(x - origin)
+            folds = inner_folds(batch)  # -1, for none, has the last place
+            for fold in folds.unique():
+                sums[fold] += left[folds == fold].T @ right[folds == fold]
             for number in batch["batch"].unique().tolist() if "batch" in batch else ():
                 own = right[batch["batch"] == number, : 1 + self.width].sum(0)
                 by_batch[number] = own + by_batch.get(number, 0)
@@ -139,31 +131,27 @@ class WideEnsemble(Ensemble):
         summing_to_1 = (functional.normalize(each, p=1, dim=0) for each in scales)
         return torch.cat([share * each for share, each in zip(shares, summing_to_1, strict=True)])
 
-    @torch.enable_grad()
-    def _residuals(self, batch: Batch) -> Tensor:
-        """(row, output): what a model that knows nothing gets wrong, whatever the target."""
-        logits = torch.zeros(len(batch["x"]), self.n_classes, device=self.device).requires_grad_()
-        return torch.autograd.grad(self.loss(logits, batch["label"]).sum(), logits)[0]
-
-    def augment(self, x: Tensor) -> Tensor:
+    def augment(self, model: Ensemble, x: Tensor) -> Tensor:
         return x  # Noise and shifts are added once the features are standardised.
 
-    def step(self, batch: Batch, stage: str) -> tuple[Tensor, Tensor]:
-        return super().step(batch | {"x": self.encoded(batch)} if self.training else batch, stage)
-
-    def embed(self, x: Tensor) -> Tensor:
-        return super().embed(self.encode(x))
-
-    def held_out(self, x: Tensor, parts: Tensor) -> Tensor:
-        return super().held_out(self.encode(x), parts)
-
-    def optimizing(self, parameters: list[Any]) -> Any:
-        slow = set(self.network.reader.parameters())
+    def parameter_groups(self, model: Ensemble, parameters: list[nn.Parameter]) -> list[Any]:
+        slow = set(_network(model).reader.parameters())
         groups: list[Any] = [{"params": [each for each in parameters if each not in slow]}]
         if trained := [each for each in parameters if each in slow]:
-            rate = self.optimizer.keywords["lr"] * self.backbone_rate
-            groups.append({"params": trained, "lr": rate})
-        return super().optimizing(groups)
+            groups.append({"params": trained, "lr": model.hparams["lr"] * self.backbone_rate})
+        return groups
+
+
+def _network(model: Ensemble) -> WidePerceptrons:
+    assert isinstance(model.network, WidePerceptrons)
+    return model.network
+
+
+@torch.enable_grad()
+def _residuals(model: Ensemble, batch: Batch) -> Tensor:
+    """(row, output): what a model that knows nothing gets wrong, whatever the target."""
+    logits = torch.zeros(len(batch["x"]), model.n_classes, device=model.device).requires_grad_()
+    return torch.autograd.grad(model.loss(logits, batch["label"]).sum(), logits)[0]
 
 
 def _with_squares(x: Tensor) -> Tensor:

@@ -8,8 +8,8 @@ NOWHERE = -1e4  # the attention's logit off the tissue
 
 
 class PatchNetwork(nn.Module):
-    """Takes images (row, y, x, peak + 1) whose last layer is 1 on tissue, and whose first
-    line holds only the section's median spectrum.
+    """Takes images (row, y, x, peak + 1) whose last layer is 1 on tissue, and each section's
+    median spectrum (row, peak).
 
     Each output has a `direct` mix of the peaks, averaged over 3 x 3 patches. Beside it, mNet's
     5 x 5 and 3 x 3 convolutions give context; they do not pool, so every patch keeps its place.
@@ -39,11 +39,11 @@ class PatchNetwork(nn.Module):
         self.log_sharpness = nn.Parameter(torch.zeros(outputs))
         self.dense = nn.Linear(outputs + width, outputs)
 
-    def features(self, images: Tensor) -> Tensor:
+    def features(self, images: Tensor, median: Tensor) -> Tensor:
         """(row, y, x, channel). Padding changes nothing."""
         mask = tissue_of(images)
         mixed = functional.linear(images, functional.pad(self.mix.weight, (0, 1)))
-        usual = self.mix(medians(images)).minimum(self.ceiling)
+        usual = self.mix(median).minimum(self.ceiling)
         mixed = mixed - self.centred * usual[:, None, None]
         mixed, mask = (mixed * mask[..., None]).permute(0, 3, 1, 2), mask[:, None]
         context = self.narrow(self.wide(mixed[:, self.outputs :]).relu() * mask).relu()
@@ -58,10 +58,6 @@ class PatchNetwork(nn.Module):
 
 def tissue_of(images: Tensor) -> Tensor:
     return images[..., -1] > 0.5
-
-
-def medians(images: Tensor) -> Tensor:
-    return images[:, 0, 0, :-1]
 
 
 def smoothed(layers: Tensor, mask: Tensor) -> Tensor:

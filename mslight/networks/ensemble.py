@@ -13,10 +13,13 @@ class Perceptrons(nn.Module):
     """
 
     prior: Tensor
+    shifts: Tensor
 
     def __init__(self, members: int, sizes: list[int], dropout: float) -> None:
         super().__init__()
         self.register_buffer("prior", torch.full((members, sizes[0]), sizes[0] ** -0.5))
+        # (batch, feature): training moves each row by a random mixture of these.
+        self.register_buffer("shifts", torch.zeros(0, sizes[0]), persistent=False)
         self.log_scale = nn.Parameter(torch.zeros(members, sizes[0]))
         spreads = [0.5, *(size**-0.5 for size in sizes[1:-2]), 0.1]
         self.weights = nn.ParameterList(
@@ -25,6 +28,11 @@ class Perceptrons(nn.Module):
         )
         self.biases = nn.ParameterList(torch.zeros(members, 1, size) for size in sizes[1:])
         self.dropout = nn.Dropout(dropout)
+
+    def jittered(self, x: Tensor, noise: float) -> Tensor:
+        """With `noise` in standard deviations, and moved as another batch might be."""
+        moved = torch.randn(len(x), len(self.shifts), device=x.device).to(x) @ self.shifts.to(x)
+        return x + noise * torch.randn_like(x) + moved
 
     def hidden(self, x: Tensor) -> Tensor:
         """The last hidden layer: (member, row, unit)."""

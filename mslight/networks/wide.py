@@ -23,7 +23,6 @@ class WidePerceptrons(Perceptrons):
     kept: Tensor
     centre: Tensor
     spread: Tensor
-    shifts: Tensor
 
     def __init__(
         self,
@@ -40,14 +39,11 @@ class WidePerceptrons(Perceptrons):
         self.register_buffer("kept", torch.arange(sizes[0]) * width // sizes[0])
         self.register_buffer("centre", torch.zeros(sizes[0]))
         self.register_buffer("spread", torch.zeros(sizes[0]))  # until the model measures it
-        # (batch, feature): training moves each row by a random mixture of these.
-        self.register_buffer("shifts", torch.zeros(0, sizes[0]), persistent=False)
 
     def hidden(self, x: Tensor) -> Tensor:
         x = self._standardised(self.reader(x).index_select(1, self.kept))
         if self.training:
-            moved = torch.randn(len(x), len(self.shifts)).to(x) @ self.shifts.to(x)
-            x = x + self.noise * torch.randn_like(x) + moved
+            x = self.jittered(x, self.noise)
         # Scaling the weights, not the rows, spares a copy of the batch for each member.
         first = self.weights[0] * (self.prior * self.log_scale.exp())[..., None]
         x = functional.gelu(torch.einsum("rf,mfh->mrh", x, first) + self.biases[0])

@@ -20,8 +20,9 @@ from mslight.report.figures import intervals
 from mslight.report.terminal import show_table
 from mslight.report.wording import estimate
 from mslight.study.inputs import without_private
-from mslight.study.output import Run, claim, publish
+from mslight.study.output import claim, publish
 from mslight.study.record import read_record, settings
+from mslight.study.run import Run
 from mslight.targets import Classes, Survival, Target, Value
 
 _UNIT = ["repeat", "fold", "patient"]

@@ -43,7 +43,7 @@ class Reference:
         used = np.ones(len(features), bool)
         if markers and cohort.measured.is_export:
             used = features["feature"].isin(markers).to_numpy()
-        values, gaps = data.as_new.values[rows], data.as_new.gaps(rows)
+        values, gaps = data.uncorrected.values[rows], data.uncorrected.gaps(rows)
         profile = TrainingProfile.fit(values, gaps, cohort.frame, importance, used)
         novelty, refusals = Novelty.fit(values * used, cohort.labels[rows], cohort.groups[rows])
         return cls(profile, novelty, _scales(data, profile), [_seen(data, used)]), refusals
@@ -51,7 +51,7 @@ class Reference:
     def at_site(self, data: CohortDataModule) -> Self:
         """With the labelled rows of another site as what is usual."""
         cohort, rows, old = data.cohort, data.cohort.labelled, self.profile
-        values, gaps = data.as_new.values[rows], data.as_new.gaps(rows)
+        values, gaps = data.uncorrected.values[rows], data.uncorrected.gaps(rows)
         profile = TrainingProfile.fit(values, gaps, cohort.frame, np.sqrt(old.reliance), old.used)
         novelty = self.novelty.at_site(values, cohort.labels[rows], cohort.groups[rows])
         z, qc = measured_scores(data, rows), measured_scores(data, qc_rows(data))
@@ -94,7 +94,7 @@ class About:
 
 def measured_scores(data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
     """(row, feature) z-scores, NaN where nothing was measured."""
-    return np.where(data.as_new.gaps(rows), np.nan, data.as_new.values[rows])
+    return np.where(data.uncorrected.gaps(rows), np.nan, data.uncorrected.values[rows])
 
 
 def qc_rows(data: CohortDataModule) -> np.ndarray:
@@ -103,7 +103,9 @@ def qc_rows(data: CohortDataModule) -> np.ndarray:
 
 def _tables(data: CohortDataModule) -> list[np.ndarray]:
     """A mask of the features of each table; of all of them, if there is one."""
-    return [*data.as_new.sources().values()] or [np.ones(data.as_new.values.shape[1], bool)]
+    return [*data.uncorrected.sources().values()] or [
+        np.ones(data.uncorrected.values.shape[1], bool)
+    ]
 
 
 def _scales(data: CohortDataModule, profile: TrainingProfile) -> list[ScaleCheck]:
@@ -123,4 +125,6 @@ def _scales(data: CohortDataModule, profile: TrainingProfile) -> list[ScaleCheck
 def _seen(data: CohortDataModule, used: np.ndarray) -> SeenCohort:
     cohort, rows, tables = data.cohort, data.cohort.labelled, _tables(data)
     masks = tables if used.all() else [*tables, used]
-    return SeenCohort.fit(data.as_new.values[rows], cohort.labels[rows], cohort.groups[rows], masks)
+    return SeenCohort.fit(
+        data.uncorrected.values[rows], cohort.labels[rows], cohort.groups[rows], masks
+    )

@@ -116,7 +116,7 @@ def quick_fold(
     recipe: Recipe, cohort: Cohort, training: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
     """A quick linear model's predictions."""
-    data = recipe.data.on(cohort, Fold.of(training, test))
+    data = recipe.data.for_fold(cohort, Fold.of(training, test))
     return Ridge().fit(data, 0).predict(data, test)
 
 

@@ -9,44 +9,18 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
 from filelock import FileLock, Timeout
 
 from mslight.errors import InputError, listing
-from mslight.io.files import PARTIAL, read_csv, sha256, write_json
+from mslight.io.files import PARTIAL, sha256, write_json
 
 FINISHED = "metrics.json"  # written last
 RESULTS = (FINISHED, "model", "figures", "report.html", "config.yaml", "predictions.csv",
            "splits.csv", "importance.csv", "panel.csv")  # fmt: skip
-TEXT_COLUMNS = ("model", "sample", "patient", "label", "predicted", "part", "feature",
-                "status", "reason", "candidates")  # fmt: skip
 _LOCK, _JOURNAL, _OURS = ".mslight-lock", ".mslight-journal", ".mslight"
-
-
-@dataclass
-class Run:
-    """A finished training run, in the folder `output`."""
-
-    output: Path
-
-    @property
-    def metrics(self) -> dict[str, Any]:
-        return json.loads((self.output / FINISHED).read_text(encoding="utf-8"))
-
-    @property
-    def predictions(self) -> pd.DataFrame:
-        has_classes = self.metrics.get("target", "classification") == "classification"
-        text = tuple(name for name in TEXT_COLUMNS if has_classes or name != "predicted")
-        return read_csv(self.output / "predictions.csv", text)
-
-    @property
-    def splits(self) -> pd.DataFrame:
-        return read_csv(self.output / "splits.csv", TEXT_COLUMNS)
 
 
 def refuse_overwrite(folder: Path, names: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from mslight.cohort import Cohort, patients
 from mslight.datamodules.base import CohortDataModule
 from mslight.evaluate.checks import Finding
 from mslight.io.files import read_csv
-from mslight.study.output import TEXT_COLUMNS
+from mslight.study.run import TEXT_COLUMNS
 from mslight.study.saved import SavedModel
 
 SAME_LABELS = 0.8  # share of shared ids. With fewer, two sites have only numbered patients alike

@@ -79,7 +79,7 @@ def predict_cohort(
     # that this is no validation, all of them.
     unscored = overlap.rows & (not overlap.findings)
     unscored[data.fold.test] |= calls.assessment.doubts.status == FAILED
-    scored = data.but(
+    scored = data.replace(
         cohort=replace(data.cohort, labels=np.where(unscored, -1, data.cohort.labels))
     )
     shift, before, adjusted = _shift(model, data, calls), None, None

@@ -33,7 +33,8 @@ def pretrain_network(
     model = recipe.model(**data.shapes | {"n_classes": 2})  # its last layer is not kept
     model.before_pretraining()
     start_from(model, before.state() if before else {})
-    learner = Contrastive(model, torch.tensor(data.prepared.inputs(cohort.study[:2])))
+    example = {key: torch.tensor(each) for key, each in data.inputs(cohort.study[:2]).items()}
+    learner = Contrastive(model, example)
     training = replace(recipe.training, trainer=processes.placed(trainer), report=log)
-    curves = training.fit(learner, data.but(), validates=False)
+    curves = training.fit(learner, data.replace(), validates=False)
     return Pretrained.of(data, learner.learnt()), curves

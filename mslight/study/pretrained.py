@@ -1,11 +1,13 @@
 """Weights learnt without labels, with the axes that they were learnt on."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
+from pydantic import ValidationError
 
 from mslight.arguments import convert
 from mslight.calls.seen import Fingerprints
@@ -41,7 +43,7 @@ class Pretrained:
     @classmethod
     def of(cls, data: CohortDataModule, weights: dict[str, torch.Tensor]) -> Self:
         rows, arrays = data.fold.training, {k: v.float().numpy() for k, v in weights.items()}
-        values, axes = data.as_new.values[rows], data.cohort.measured.axes
+        values, axes = data.uncorrected.values[rows], data.cohort.measured.axes
         prints = Fingerprints.fit(values, data.cohort.groups[rows], np.ones(values.shape[1], bool))
         return cls(stable_name(type(data)), axes, data.preprocessing, prints, len(rows), arrays)
 
@@ -50,21 +52,25 @@ class Pretrained:
         write_content({"format": FORMAT, "pretrained": self}, folder)
 
     @classmethod
-    def load(cls, folder: Path, kind: type[CohortDataModule]) -> Self:
+    def load(cls, folder: Path, data: CohortDataModule) -> Self:
+        """For the DataModule `data`, which need not have read anything."""
         try:
             saved = upgrade_pretrained(read_content(folder, FORMAT))
         except DAMAGE:
             raise InputError(
                 f"model.weights={folder} is not the whole model folder of mslight-pretrain."
             ) from None
-        if saved["data"] != stable_name(kind):
-            raise InputError(f"{folder} was pretrained on other data. Give the same experiment.")
-        fitted = {
-            "axes": kind.Axes,
-            "preprocessing": kind.Preprocessing,
+        kinds = {
+            "axes": data.Axes,
+            "preprocessing": data.Preprocessing,
             "fingerprints": Fingerprints,
         }
-        return cls(**saved | {key: convert(saved[key], each) for key, each in fitted.items()})
+        if saved["data"] == stable_name(type(data)):
+            with suppress(ValidationError):  # as between one table and several
+                return cls(
+                    **saved | {key: convert(saved[key], kind) for key, kind in kinds.items()}
+                )
+        raise InputError(f"{folder} was pretrained on other data. Give the same experiment.")
 
     def state(self) -> dict[str, torch.Tensor]:
         return {name: torch.tensor(array) for name, array in self.weights.items()}

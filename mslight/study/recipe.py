@@ -103,7 +103,7 @@ class Recipe:
         return int(np.random.SeedSequence(entropy).generate_state(1)[0] % 2**30)
 
     def serve(self, cohort: Cohort, fold: Fold, worker: int | None = None) -> CohortDataModule:
-        return self.data.on(cohort, fold).but(
+        return self.data.for_fold(cohort, fold).replace(
             device=processes.device(self.training.trainer, worker)
         )
 

@@ -6,19 +6,32 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import joblib
 import yaml
 
 from mslight.cache import file_digest
 from mslight.errors import InputError
 from mslight.io.files import plain, write_text
+from mslight.io.memory import Frame, InMemorySpectra
 
 _LIBRARIES = ("mslight", "torch", "pytorch-lightning", "timm", "scikit-learn", "numpy", "pandas")
 _NO_SETTING = ("resume", "report", "output", "logger", "versions", "checksums")
 
 
+def _recorded(content: Any) -> Any:
+    """As JSON types. Data in memory is stood for by its checksum."""
+    if isinstance(content, Frame):
+        return f"{content}, sha256 {content.digest()}"
+    if isinstance(content, InMemorySpectra):
+        return f"in memory, checksum {joblib.hash(dict(content))}"
+    if isinstance(content, dict):
+        return {str(key): _recorded(value) for key, value in content.items()}
+    return [*map(_recorded, content)] if isinstance(content, list) else plain(content)
+
+
 def settings(config: dict[str, Any]) -> dict[str, Any]:
     """The part of a config that decides the results."""
-    return plain({key: value for key, value in config.items() if key not in _NO_SETTING})
+    return _recorded({key: value for key, value in config.items() if key not in _NO_SETTING})
 
 
 def fingerprint(config: dict[str, Any], checksums: dict[str, str]) -> str:
@@ -28,7 +41,7 @@ def fingerprint(config: dict[str, Any], checksums: dict[str, str]) -> str:
 
 def write_record(config: dict[str, Any], checksums: dict[str, str], folder: Path) -> None:
     versions = {name: version(name) for name in _LIBRARIES}
-    record = plain({**config, "versions": versions, "checksums": checksums})
+    record = _recorded({**config, "versions": versions, "checksums": checksums})
     text = yaml.safe_dump(record, sort_keys=False, allow_unicode=True)
     write_text(f"# Simulated data.\n{text}" if config["demo"] else text, folder / "config.yaml")
 

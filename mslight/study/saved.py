@@ -14,6 +14,7 @@ from mslight.errors import InputError
 from mslight.estimators.base import Estimator, load_estimator, save_estimator, stable_name
 from mslight.evaluate.results import FORMAT
 from mslight.evaluate.splits import Fold
+from mslight.io.memory import as_table, is_anndata
 from mslight.io.sheet import read_sheet
 from mslight.methods.base import Context
 from mslight.methods.library import named
@@ -37,12 +38,13 @@ def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
         content = upgrade_model(content, folder)
         classes = Registry(list(trust))
         kind = classes.find(content["data"])
+        parts = kind("", **content["settings"])  # they depend on the number of tables
         return SavedModel(
             convert(content["about"], About),
             kind,
             content["settings"],
-            convert(content["axes"], kind.Axes),
-            convert(content["preprocessing"], kind.Preprocessing),
+            convert(content["axes"], parts.Axes),
+            convert(content["preprocessing"], parts.Preprocessing),
             load_estimator(folder, content["estimator"], classes),
             folder,
         )
@@ -83,6 +85,8 @@ class SavedModel:
         """From an `estimator` that was fitted to what `data` serves."""
         keys = [f.name for f in fields(data.settings) if f.name not in data.settings.training_only]
         settings = without_private({key: getattr(data.settings, key) for key in keys})
+        if isinstance(getattr(data.settings, "table", None), list):
+            settings["table"] = []  # that there are several, and not their paths
         axes = data.cohort.measured.axes
         return cls(about, type(data), settings, axes, data.preprocessing, estimator)
 
@@ -96,7 +100,7 @@ class SavedModel:
 
     def measure(
         self,
-        samples: str | Path,
+        samples: Any,
         accelerator: str = "auto",
         output: Path | None = None,
         **given: Any,
@@ -104,7 +108,12 @@ class SavedModel:
         """New samples, prepared as in training. `given` are `data` keys, such as `table`."""
         given = {key: value for key, value in given.items() if value is not None}
         columns = self._columns(samples, given.get("columns") or {})
-        data = self.data(samples, **without_private(self.settings) | given | {"columns": columns})
+        settings: dict[str, Any] = without_private(self.settings) | given | {"columns": columns}
+        if "table" in self.settings and not isinstance(as_table(given.get("table")), list):
+            settings["table"] = [given.get("table")]
+        data = self.data(samples, **settings)
+        if not isinstance(self.preprocessing, data.Preprocessing):
+            raise InputError("This model takes one table. Give data.table=FILE, with no brackets.")
         device = processes.device({"accelerator": accelerator, "devices": 1})
         cohort = data.read(Context("predict", self.about.target, self.axes, output, device))
         if not len(cohort.study):
@@ -112,11 +121,11 @@ class SavedModel:
         if self.about.names:
             cohort = replace(cohort, measured=named(cohort.measured, self.about.names))
         self.preprocessing.check(cohort.measured)
-        return data.on(cohort, Fold.of(cohort.study[:0], cohort.study), self.preprocessing).but(
-            device=device
-        )
+        return data.for_fold(
+            cohort, Fold.of(cohort.study[:0], cohort.study), self.preprocessing
+        ).replace(device=device)
 
-    def _columns(self, samples: str | Path, named: dict[str, str | None]) -> dict[str, str]:
+    def _columns(self, samples: Any, named: dict[str, str | None]) -> dict[str, str]:
         """The training sheet's headers, where the new sheet has them too."""
         headers = {header.casefold() for header in read_sheet(samples).frame}
         trained = (self.settings.get("columns") or {}).items()
@@ -144,8 +153,8 @@ class SavedModel:
 
     def predict(
         self,
-        samples: str | Path,
-        table: str | Path | list | None = None,
+        samples: Any,
+        table: Any = None,
         sensitivity: float | None = None,
         specificity: float | None = None,
         *,
@@ -157,15 +166,16 @@ class SavedModel:
         """Call new samples.
 
         Args:
-            samples: Their sheet.
-            table: Their table, or a list of tables, if the model reads any.
+            samples: Their sheet: a file, a DataFrame or AnnData, which is also the table.
+            table: Their table, if the model reads one: a file, a DataFrame, an array or AnnData.
+                Several come in a list, or in a dict by name.
             sensitivity: Call the positive class at the threshold that reaches this share of it.
             specificity: Or at that which clears this share of the others.
             confidence: How often the candidates, or a value's interval, should hold the truth.
             prevalence: The positive class's share where the model is used, or each class's by
                 name. Probabilities are then risks at that place.
             by_patient: Give a row for each patient, not for each sample.
-            given: Other `data` keys.
+            given: Other `data` keys, such as `spectra`.
 
         Returns:
             The content of predictions.csv, or of patients.csv.
@@ -176,6 +186,7 @@ class SavedModel:
             specificity=specificity,
             prevalence=prevalence,
         )
+        table = samples if table is None and is_anndata(samples) else table
         with quiet():
             calls = self.call(self.measure(samples, table=table, **given), options)
         return calls.patients if by_patient else calls.samples

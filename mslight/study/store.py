@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import pkgutil
 import zipfile
 from dataclasses import dataclass, fields, is_dataclass
 from importlib import import_module
@@ -26,8 +25,7 @@ DAMAGE = (
     SafetensorError,
     zipfile.BadZipFile,
 )
-# Where mslight's own classes are sought by name, and what they must be.
-_OWN = {"datamodules": "CohortDataModule", "estimators": "Estimator", "models": "Classifier"}
+_OWN = ("mslight.datamodules", "mslight.estimators", "mslight.models")
 
 
 def write_content(content: dict[str, Any], folder: Path) -> None:
@@ -90,12 +88,9 @@ class Registry:
             except ImportError as error:
                 message = f"{name} cannot be imported ({error}). Run from its folder."
                 raise InputError(message) from None
-        for package, base in _OWN.items():
-            parent = getattr(import_module(f"mslight.{package}.base"), base)
-            for found in pkgutil.iter_modules(import_module(f"mslight.{package}").__path__):
-                kind = getattr(import_module(f"mslight.{package}.{found.name}"), name, None)
-                if isinstance(kind, type) and issubclass(kind, parent):
-                    return kind
+        for package in map(import_module, _OWN):
+            if name in package.__all__:
+                return getattr(package, name)
         raise InputError(
             f"The model needs the class {name!r}, which is not part of mslight. "
             "If it is your own code, allow it with trust=[NAME]."

@@ -57,8 +57,8 @@ class Study:
         context = Context(axes=axes, output=recipe.output, device=device, precision=precision)
         cohort = recipe.data.read(context)
         screening.refuse_too_few(cohort)
-        whole = recipe.data.on(cohort, Fold.of(cohort.labelled))
-        self.cohort, self.findings = screening.screen(cohort, whole.as_new)
+        whole = recipe.data.for_fold(cohort, Fold.of(cohort.labelled))
+        self.cohort, self.findings = screening.screen(cohort, whole.uncorrected)
         self.findings += checks.features_named(getattr(recipe.data.settings, "features", None))
         self.splits = recipe.cv.split(self.cohort.frame, recipe.val_size)
         self.notes = [*cohort.measured.notes, *self.splits.notes]

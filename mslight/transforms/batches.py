@@ -14,7 +14,7 @@ UNEVEN = 0.2  # between two batches' shares of samples with a feature
 SMALLEST = 8  # samples; a smaller batch is left as it is, and has no say
 
 
-def large(batches: np.ndarray) -> list[np.ndarray]:
+def large_batches(batches: np.ndarray) -> list[np.ndarray]:
     """The positions of each batch that is large enough to be judged."""
     found = pd.Series(batches).groupby(batches).indices
     return [rows for name, rows in found.items() if name != "" and len(rows) >= SMALLEST]
@@ -22,14 +22,14 @@ def large(batches: np.ndarray) -> list[np.ndarray]:
 
 def rare_in_a_batch(gaps: np.ndarray, batches: np.ndarray, least: float) -> np.ndarray:
     """Features that one batch saw in a smaller share of its samples, and another in far more."""
-    parts = large(batches) or [np.arange(len(gaps))]
+    parts = large_batches(batches) or [np.arange(len(gaps))]
     seen = np.array([1 - gaps[rows].mean(axis=0) for rows in parts])
     return (seen.min(axis=0) < least) & (np.ptp(seen, axis=0) > UNEVEN)
 
 
 def corrected(x: np.ndarray, batches: np.ndarray, method: Correction) -> np.ndarray:
     """Labels play no part: if they did, they would be written into the values."""
-    parts, x = large(batches), x.copy()
+    parts, x = large_batches(batches), x.copy()
     if method == "none" or len(parts) < 2:
         return x
     mean = x[np.concatenate(parts)].mean(axis=0)

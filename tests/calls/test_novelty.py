@@ -9,7 +9,7 @@ from mslight.evaluate.splits import Fold, fold_numbers
 
 
 def refused(data, cohort, training, test):
-    values = data.on(cohort, Fold.of(training)).prepared.values
+    values = data.for_fold(cohort, Fold.of(training)).prepared.values
     novelty, _ = Novelty.fit(values[training], cohort.labels[training], cohort.groups[training])
     return np.mean(novelty(values[test]) > 1)
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from mslight.study.output import Run
+from mslight.study.run import Run
 
 
 def config(folder):

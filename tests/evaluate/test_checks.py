@@ -17,7 +17,7 @@ def findings(folder, **options):
         samples=folder / "samples.csv", table=next(folder.glob("table.*")), **options
     )
     whole = data.read()
-    prepared = data.on(whole, Fold.of(whole.labelled)).prepared
+    prepared = data.for_fold(whole, Fold.of(whole.labelled)).prepared
     screened, found = screen(whole, prepared)
     found += [each.finding() for each in confounding(screened)]
     return {finding.code: finding.message for finding in found}

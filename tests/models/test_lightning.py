@@ -8,6 +8,7 @@ import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import LearningRateMonitor, ModelCheckpoint
 from pytorch_lightning.loggers import CSVLogger
+from pytorch_lightning.tuner import Tuner
 from sklearn.metrics import roc_auc_score
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -17,6 +18,7 @@ from mslight.datamodules.table import TableDataModule
 from mslight.datamodules.tma import TMADataModule
 from mslight.methods.swath.simulate import simulate_swath
 from mslight.methods.tma.simulate import simulate_tma
+from mslight.models import Classifier, LightMNet
 from mslight.models.alexnet import BarcodeNet
 from mslight.models.barcode import BarcodeEnsemble
 from mslight.models.encoder_head import EncoderHead
@@ -35,8 +37,8 @@ MODELS = {
     "frozen_backbone": (small_barcode_net, [3, 4, 4]),
     "trained_backbone": (partial(small_barcode_net, frozen=False), [3, 4, 4]),
     "barcode_ensemble": (partial(BarcodeEnsemble, *SMALL_BACKBONE, size=8, grid=2), [3, 4, 4]),
-    "swath_ensemble": (partial(SwathEnsemble, run_shape=[2, 3], most_features=9), [12]),
-    "finetuned": (partial(SwathEnsemble, 1, None, *SMALL_BACKBONE, grid=[2, 2]), [1, 16, 16]),
+    "swath_ensemble": (partial(SwathEnsemble, most_features=9), [2, 6]),
+    "finetuned": (partial(SwathEnsemble, 1, 0, *SMALL_BACKBONE, grid=[2, 2]), [1, 16, 16]),
     "spectrum": (SpectrumNet, [40]),
     "encoder_head": (EncoderHead, [2, 6]),
     "mnet": (partial(MNet, bottleneck=2), [3, 4, 4]),
@@ -45,9 +47,16 @@ every_model = pytest.mark.parametrize("name", MODELS)
 
 
 @pytest.fixture
-def trainer(tmp_path):
+def trainer(tmp_path, accelerator):
     quiet = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
-    return partial(Trainer, accelerator="cpu", default_root_dir=tmp_path, max_epochs=2, **quiet)
+    return partial(
+        Trainer,
+        accelerator=accelerator,
+        devices=1,
+        default_root_dir=tmp_path,
+        max_epochs=2,
+        **quiet,
+    )
 
 
 def build(name, **options):
@@ -129,6 +138,9 @@ def test_each_pair_runs_with_a_plain_trainer_and_workers(method, serum, trainer,
     data.setup()
     model, fitted = make(**data.shapes), trainer(max_epochs=1)
     fitted.fit(model, datamodule=data)
+    own = Classifier(network=torch.nn.Sequential(torch.nn.Flatten(), torch.nn.LazyLinear(2)))
+    trainer(max_epochs=1).fit(own, datamodule=data)
+    assert own.n_classes == 2
     assert torch.cat(fitted.predict(model, datamodule=data)).shape == (len(data.fold.test), 2)
     assert not set(data.cohort.groups[data.fold.test]) & set(data.cohort.groups[data.fold.training])
 
@@ -137,9 +149,45 @@ def test_each_pair_runs_with_a_plain_trainer_and_workers(method, serum, trainer,
 def test_fine_tuning_moves_the_layers_that_were_asked_for(finetune, layers, trainer):
     _, train, _ = build("finetuned")
     sizes = {"n_classes": 2, "input_shape": [1, 16, 16], "grid": [2, 2]}
-    model = SwathEnsemble(finetune, None, *SMALL_BACKBONE, lr=0.1, **sizes)
+    model = SwathEnsemble(finetune, 0, *SMALL_BACKBONE, lr=0.1, **sizes)
     before = copy.deepcopy(model.network.reader.backbone.state_dict())
     trainer(max_epochs=1, enable_checkpointing=False).fit(model, train)
     after = model.network.reader.backbone.state_dict()
     moved = {key.split(".")[0] for key in before if not torch.equal(before[key], after[key])}
     assert moved & {"conv1", "layer2"} == layers
+
+
+def test_the_tuners_rate_and_batch_size_are_used_and_logged(serum, trainer, tmp_path):
+    data = TableDataModule(serum / "samples.csv", table=serum / "peaks.csv", batch_size=8, seed=3)
+    model = MLP(**data.shapes, optimizer=partial(torch.optim.SGD, lr=0.5))
+    fitted = trainer(max_epochs=1, logger=CSVLogger(tmp_path))
+    rate = Tuner(fitted).lr_find(model, datamodule=data, num_training=30).suggestion()
+    assert data.train_dataloader().batch_size == 8
+    size = Tuner(fitted).scale_batch_size(model, datamodule=data, max_trials=2, steps_per_trial=1)
+    fitted.fit(model, datamodule=data)
+    assert fitted.optimizers[0].param_groups[0]["lr"] == rate != 0.5
+    assert fitted.train_dataloader.batch_size == size != 8
+    assert f"lr: {rate}" in (tmp_path / "lightning_logs/version_0/hparams.yaml").read_text()
+
+
+def test_setup_takes_its_seed_and_shares(serum):
+    def split(**options):
+        data = TableDataModule(serum / "samples.csv", table=serum / "peaks.csv", **options)
+        data.setup()
+        return data.fold
+
+    assert list(split().test) != list(split(seed=1).test)
+    assert len(split(test_size=0.5).test) > 40 and not len(split(val_size=0).val)
+
+
+def test_values_train_in_bfloat16(trainer):
+    model = LightMNet(n_classes=1, input_shape=[3, 5, 5], target="regression")
+    loader = DataLoader(TensorDataset(torch.randn(16, 3, 5, 5), torch.randn(16)), 8)
+    fitted = trainer(precision="bf16-true", max_epochs=1, enable_checkpointing=False)
+    fitted.fit(model, loader, loader)
+    assert fitted.callback_metrics["val_mae"].isfinite()
+
+
+def test_a_network_without_a_linear_layer_has_an_embedding():
+    network = torch.nn.Sequential(torch.nn.Conv1d(3, 2, 4), torch.nn.Flatten())
+    assert Classifier(network=network).embed(torch.ones(5, 3, 4)).shape == (5, 12)

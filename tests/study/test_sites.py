@@ -61,7 +61,7 @@ def test_a_fold_drops_what_a_site_did_not_measure_only_where_that_helps(write_co
     def handling(name):
         data = data_of(write_cohort(logs, name, label=labels, batch=batch))
         cohort = data.read()
-        return data.on(cohort, Fold.of(cohort.labelled)).preprocessing
+        return data.for_fold(cohort, Fold.of(cohort.labelled)).preprocessing
 
     assert vars(handling("sound").handling) == {
         "batch_present": None,
@@ -80,7 +80,7 @@ def test_tested_samples_are_never_corrected(write_cohort):
         write_cohort(logs, label=labels, batch=np.arange(90) // 30), batch_correction="centre"
     )
     fold = Fold.of(np.arange(10, 90), np.arange(10))
-    data = data.on(data.read(), fold)
+    data = data.for_fold(data.read(), fold)
     assert data.prepared.values[fold.test, :20].mean() > 0.7
     assert abs(data.prepared.values[10:30, :20].mean()) < 0.01
 
@@ -121,7 +121,7 @@ def test_pretraining_learns_and_training_starts_from_it(quick, write_cohort, com
     assert losses.iloc[-1] < 0.8 * losses.iloc[0]
     labelled = [*write_cohort(logs[:50], label=labels[:50]), "model.weights=pre/model"]
     run = mslight.train(quick(*labelled, "model.lr=0", "cv=holdout", "output=run"))
-    start = Pretrained.load(Path("pre/model"), TableDataModule).state()["network.weights.0"]
+    start = Pretrained.load(Path("pre/model"), TableDataModule("")).state()["network.weights.0"]
     assert torch.equal(load_file("run/model/network.safetensors")["network.weights.0"], start)
     assert any("30 of them this cohort's" in note for note in run.metrics["notes"])
     with pytest.raises(mslight.InputError, match="pretrained for another network"):
@@ -132,4 +132,4 @@ def test_pretraining_in_two_processes(write_cohort, command):
     words = ["experiment=table", *write_cohort(planted(40)[0]), "trainer=ddp", "trainer.devices=2"]
     words += ["trainer.accelerator=cpu", "trainer.max_epochs=2", "output=pre"]
     status, said = command("mslight-pretrain", *words)
-    assert status == 0 and Pretrained.load(Path("pre/model"), TableDataModule).count == 40, said
+    assert status == 0 and Pretrained.load(Path("pre/model"), TableDataModule("")).count == 40, said

@@ -15,7 +15,7 @@ from mslight.datamodules.table import TableDataModule
 from mslight.evaluate.splits import Fold
 from mslight.models.mlp import MLP
 from mslight.study import processes
-from mslight.study.output import Run
+from mslight.study.run import Run
 
 
 def test_a_folds_checkpoint_is_the_network_that_was_scored(quick, serum, tmp_path):
@@ -25,7 +25,9 @@ def test_a_folds_checkpoint_is_the_network_that_was_scored(quick, serum, tmp_pat
     data = TableDataModule(serum / "samples.csv", table=serum / "peaks.csv")
     cohort, splits = data.read(), run.splits
     rows = pd.Index(cohort.sheet.text("sample")).get_indexer(splits["sample"])
-    data = data.on(cohort, Fold(*(rows[splits["part"] == p] for p in ("train", "val", "test"))))
+    data = data.for_fold(
+        cohort, Fold(*(rows[splits["part"] == p] for p in ("train", "val", "test")))
+    )
     model = MLP.load_from_checkpoint(tmp_path / "checkpoints/repeat0_fold0/best.ckpt").eval()
     found = model(torch.tensor(data.prepared.inputs(data.fold.test))).softmax(1)[:, 0].detach()
     scored = run.predictions.query("model == 'network_alone'")["p_case"]
@@ -93,3 +95,20 @@ def test_a_task_takes_a_gpu_that_it_can_see(monkeypatch, visible, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: visible)
     assert processes.device({"accelerator": "auto", "devices": "auto"}) == expected
+
+
+@pytest.mark.parametrize(
+    "devices, worker, rank, expected",
+    [([2], 1, 0, "cuda:2"), ([1, 3], 1, 0, "cuda:3"), (1, 3, 0, "cuda:3"), (1, None, 1, "cuda:1")],
+)
+def test_a_fold_keeps_to_the_devices_given(monkeypatch, devices, worker, rank, expected):
+    monkeypatch.setenv("LOCAL_RANK", str(rank))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    assert processes.device({"accelerator": "auto", "devices": devices}, worker) == expected
+
+
+def test_an_interactive_shell_of_srun_is_one_process(monkeypatch):
+    for name, value in (slurm(4, 0) | {"SLURM_STEP_ID": "0", "SLURM_JOB_NAME": "bash"}).items():
+        monkeypatch.setenv(name, value)
+    assert not processes.is_distributed({"accelerator": "cpu", "devices": 1})

@@ -46,7 +46,9 @@ def read_spectrum(path: str | Path, spectrum: str | int | None = None) -> Spectr
 def read_spot(spot: Spot, rounded_delay: bool = False) -> Spectrum:
     """`flex.read_flex` explains `rounded_delay`."""
     try:
-        if parts := _flex_parts(spot):
+        if spot.points is not None:
+            mz, intensity, mode = _from_memory(spot)
+        elif parts := _flex_parts(spot):
             fid, acqu = parts
             mz, intensity, mode = *flex.read_flex(fid, acqu, rounded_delay), "profile"
         else:
@@ -62,6 +64,20 @@ def read_spot(spot: Spot, rounded_delay: bool = False) -> Spectrum:
         order = np.argsort(mz, kind="stable")
         mz, intensity = mz[order], intensity[order]
     return Spectrum(mz, intensity, mode == "profile" if mode else _is_evenly_sampled(mz))
+
+
+def _from_memory(spot: Spot) -> Points:
+    given = spot.points
+    if isinstance(given, Spectrum):
+        return given.mz, given.intensity, "profile" if given.profile else "centroid"
+    try:
+        pair = np.asarray(given, float)
+        mz, intensity = pair if len(pair) == 2 else pair.T
+    except ValueError:
+        raise InputError(f"The spectrum {spot} is not a pair of m/z and intensities.") from None
+    if not np.isfinite(pair).all():
+        raise InputError(f"The spectrum {spot} has missing or infinite values. Leave them out.")
+    return mz, intensity, ""
 
 
 def spectrum_files(spot: Spot | Path) -> list[Path]:

@@ -60,9 +60,9 @@ class Barcodes(Prepared):
     def _turned(self, images: np.ndarray) -> np.ndarray:
         return images.swapaxes(2, 3).copy() if self.drawing.transposed else images
 
-    def to_features(self, attribution: np.ndarray) -> np.ndarray:
+    def to_features(self, x: np.ndarray, **extras: np.ndarray) -> np.ndarray:
         """A channel that a marker tints is credited to the marker, the others to the peaks."""
-        cells = self._turned(attribution).reshape(len(attribution), 3, -1)
+        cells = self._turned(x).reshape(len(x), 3, -1)
         found, order = np.zeros((len(cells), self.values.shape[1])), self.drawing.order
         found[:, order] = cells[:, len(self.colouring) :, : len(order)].sum(axis=1)
         found[:, self.colouring] = cells[:, : len(self.colouring)].sum(axis=2)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pydantic import InstanceOf
 
 from mslight.cohort import Measurements, is_study
 from mslight.errors import InputError, counted, listing
 from mslight.io.locate import AbsentSamples
+from mslight.io.memory import Frame
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
 from mslight.methods.fused.order import in_training_order
@@ -25,9 +27,9 @@ class FusedSettings(TableSettings):
             names, or else by their order, with null for one that is lacking.
     """
 
-    table: list[Path | None]  # type: ignore[assignment]
+    table: list[Path | InstanceOf[Frame] | None]  # type: ignore[assignment]
 
-    def of(self, table: Path | None) -> TableSettings:
+    def of(self, table: Path | Frame | None) -> TableSettings:
         """For one table. Markers are scored, but are no features."""
         own = {field.name: getattr(self, field.name) for field in fields(TableSettings)}
         return replace(TableSettings(**own), table=table, markers=(), exclude=())
@@ -38,6 +40,13 @@ class FusedAxes:
     """The features of each of the `tables`, by the table's name."""
 
     tables: dict[str, TableAxes]
+
+    def extended(self, other: "FusedAxes", settings: FusedSettings) -> "FusedAxes":
+        """With the further features of `other`, the axes of the tables in `settings`."""
+        by_file = dict(zip(settings.table, other.tables.values(), strict=True))
+        files = in_training_order(settings.table, self.tables, settings.trust_order)
+        pairs = zip(self.tables.items(), files, strict=True)
+        return FusedAxes({n: axes.extended(by_file.get(file, axes)) for (n, axes), file in pairs})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +65,16 @@ class Fused(Measurements):
 
     def logged(self, source: str) -> bool | None:
         return self.axes.tables[source].logged
+
+    def for_formula(self, features: Sequence[str]) -> "Fused":
+        """Without the tables that hold none of these features."""
+        listed = self.features
+        unused = ~listed["table"].isin(listed["table"][listed["feature"].isin(features)])
+        return self.without(list(listed["feature"][unused]))
+
+    def ions(self) -> pd.DataFrame:
+        parts = ((name, part.features) for name, part in self.parts.items())
+        return pd.concat(own.assign(feature=f"{name}: " + own["feature"]) for name, own in parts)
 
     def without(self, unwanted: Sequence[str]) -> "Fused":
         """Without those features, and without a table that then has none."""
@@ -95,9 +114,9 @@ def _excluding(fused: Fused, exclude: Sequence[str]) -> Fused:
     return fused.without(exclude)
 
 
-def _names(paths: list[Path | None]) -> list[str]:
+def _names(paths: list[Path | Frame | None]) -> list[str]:
     stems = [path.name.split(".")[0] for path in paths if path]
-    if len({path.resolve() for path in paths if path}) < len(paths):
+    if len({p.resolve() if isinstance(p, Path) else p for p in paths if p}) < len(paths):
         raise InputError("data.table lists a file twice, or null. Give each table once.")
     return stems if len(set(stems)) == len(stems) else [f"{s}_{n}" for n, s in enumerate(stems, 1)]
 

@@ -6,12 +6,15 @@ from os.path import commonprefix
 from pathlib import Path
 
 from mslight.errors import InputError, listing
+from mslight.io.memory import Frame
 from mslight.methods.table.measure import TableAxes
+
+Source = Path | Frame
 
 
 def in_training_order(
-    files: list[Path | None], tables: dict[str, TableAxes], trust_order: bool
-) -> list[Path | None]:
+    files: list[Source | None], tables: dict[str, TableAxes], trust_order: bool
+) -> list[Source | None]:
     """A file, or None, for each of `tables`: by the files' names, or else by their order."""
     given, names = [file for file in files if file], list(tables)
     if not trust_order and (matches := _by_name(given, names)):
@@ -32,7 +35,7 @@ def in_training_order(
     return files
 
 
-def _by_name(files: list[Path], names: list[str]) -> dict[str, Path]:
+def _by_name(files: list[Source], names: list[str]) -> dict[str, Source]:
     """Empty unless each file's name points to a table of its own."""
     stems = [file.name.split(".")[0].casefold() for file in files]
     whole = [name.casefold() for name in names]

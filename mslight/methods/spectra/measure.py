@@ -1,16 +1,17 @@
 """From a sheet of spectra to their bins and the heights of their common peaks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import InstanceOf, PositiveFloat, PositiveInt
 
 from mslight.cohort import Measurements, is_study
-from mslight.errors import InputError
+from mslight.errors import InputError, listing
+from mslight.io.memory import as_text
 from mslight.io.sheet import Sheet
 from mslight.io.spectra.reader import Spectrum, read_spot, spectrum_files
 from mslight.io.spot import Spot
@@ -31,6 +32,7 @@ class SpectraSettings(Settings):
     """How spectra are treated. null turns a step off.
 
     Args:
+        spectra: In place of the sheet's files: by sample, a `Spectrum` or (m/z, intensity).
         mz_range: By default, what all the spectra cover.
         variance: Evens out the noise of strong and weak signals.
         smoothing: The Savitzky-Golay window, in widths of a usual peak.
@@ -46,6 +48,7 @@ class SpectraSettings(Settings):
 
     training_only = (*Settings.training_only, "shift", "jobs")
 
+    spectra: InstanceOf[Mapping] | None = None
     mz_range: tuple[float, float] | None = None
     variance: Literal["sqrt", "log"] | None = "sqrt"
     smoothing: PositiveFloat | None = 1.0
@@ -96,7 +99,8 @@ class Spectra(Measurements):
 
 def measure_spectra(sheet: Sheet, settings: SpectraSettings, context: Context) -> Spectra:
     sheet, axes = context.needed(sheet), context.axes
-    files, study = sheet.spots(), np.flatnonzero(is_study(sheet) | ~is_study(sheet).any())
+    files = sheet.spots() if settings.spectra is None else _in_memory(sheet, settings.spectra)
+    study = np.flatnonzero(is_study(sheet) | ~is_study(sheet).any())
     treatment = axes.treatment if axes else _survey([files[row] for row in study], settings)
     jobs = settings.jobs or (1 if len(files) < FOR_WORKERS else None)
     treated = map_files(treatment, files, "Reading spectra", jobs)
@@ -119,6 +123,13 @@ def measure_spectra(sheet: Sheet, settings: SpectraSettings, context: Context) -
         bins=bins,
         quality=quality,
     )
+
+
+def _in_memory(sheet: Sheet, spectra: Mapping) -> list[Spot]:
+    by_id = dict(zip(as_text(pd.Index(spectra)), spectra.values(), strict=True))
+    if lost := [sample for sample in sheet.text("sample") if sample not in by_id]:
+        raise InputError(f"spectra has no entry for {listing(lost)}. Its keys are the sheet's ids.")
+    return [Spot(Path(sample), points=by_id[sample]) for sample in sheet.text("sample")]
 
 
 def _survey(files: Sequence[Spot], settings: SpectraSettings) -> Treatment:

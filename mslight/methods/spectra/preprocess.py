@@ -50,17 +50,17 @@ class PreparedSpectra(Prepared):
     def views(self) -> dict[str, View]:
         return super().views() | {"bins": self.inputs}
 
-    def to_features(self, attribution: np.ndarray) -> np.ndarray:
+    def to_features(self, x: np.ndarray, **extras: np.ndarray) -> np.ndarray:
         """A bin counts for its nearest peak, if there is one close by."""
         grid, peaks = self.spectra.axes.treatment.grid, self.spectra.axes.peaks
         nearest = np.searchsorted((peaks[1:] + peaks[:-1]) / 2, grid.mz)
         distance = np.abs(np.arange(grid.bins) - grid.bin_of(peaks)[nearest])
         close = distance <= FLANKS * max(grid.bins_a_peak, 1)
-        return np.array([np.bincount(nearest, row * close, len(peaks)) for row in attribution])
+        return np.array([np.bincount(nearest, row * close, len(peaks)) for row in x])
 
 
 @dataclass(frozen=True)
-class SpectraPreprocessing(Preprocessing):
+class SpectraPreprocessing(Preprocessing[SpectraSettings, Spectra]):
     """`scaling` standardises the peaks, and `bin_scaling` the bins."""
 
     bin_scaling: Scaling

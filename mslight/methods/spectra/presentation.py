@@ -11,11 +11,12 @@ from mslight.io.files import write_csv
 from mslight.io.spectra.reader import read_spot
 from mslight.methods.base import Presentation
 from mslight.methods.spectra import pictures as draw
+from mslight.methods.spectra.measure import Spectra, SpectraSettings
 
 _VARIANCE = {"sqrt": "square-rooted", "log": "logged"}
 
 
-class SpectraPresentation(Presentation):
+class SpectraPresentation(Presentation[SpectraSettings, Spectra]):
     def describe(self) -> str:
         treatment = self.measured.axes.treatment
         grid, reference = treatment.grid, treatment.reference

@@ -17,7 +17,7 @@ from mslight.transforms.scaling import Moments, Scaling, chunks
 
 
 @dataclass(frozen=True)
-class SwathPreprocessing(Preprocessing):
+class SwathPreprocessing(Preprocessing[SwathSettings, Runs]):
     """`scaling` standardises the logs of the peaks.
 
     Args:
@@ -80,7 +80,7 @@ def _fit_proteins(cohort: Cohort, rows: np.ndarray) -> TablePreprocessing:
 class PreparedRuns(Prepared):
     """Inputs are the encoder's vectors (row, channel, width) or its images, read from the cache.
 
-    With `skip`, they are flat and follow the `values`.
+    With `skip`, a batch also has the `values` as `peaks`.
     """
 
     inputs_follow_values: ClassVar[bool] = False
@@ -88,13 +88,12 @@ class PreparedRuns(Prepared):
     runs: Runs
     fitted: SwathPreprocessing
 
-    def for_encoder(self, rows: np.ndarray) -> np.ndarray:
+    def inputs(self, rows: np.ndarray) -> np.ndarray:
         runs = self.runs
         return runs.images(rows) if runs.finetuned else self.fitted.vectors(runs.vectors(rows))
 
-    def inputs(self, rows: np.ndarray) -> np.ndarray:
-        x = self.for_encoder(rows)
-        return np.hstack([self.values[rows], x.reshape(len(x), -1)]) if self.runs.skip else x
+    def extras(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {"peaks": self.values[rows]} if self.runs.skip else {}
 
     def views(self) -> dict[str, View]:
         runs, fitted = self.runs, self.fitted
@@ -111,20 +110,19 @@ class PreparedRuns(Prepared):
             views["table"] = lambda rows: table[_table_rows(runs)[rows]]
         return super().views() | views
 
-    def to_features(self, attribution: np.ndarray) -> np.ndarray:
+    def to_features(self, x: np.ndarray, **extras: np.ndarray) -> np.ndarray:
         """A vector speaks for a whole window or grid cell, and so the peaks there share it."""
         if self.runs.encoder is None:
-            return attribution
+            return extras["peaks"]
         axes, grid, shares = self.runs.axes.runs, self.runs.encoder.cells, self.fitted.shares
         cell, cells = axes.cells(self.runs.features, *grid), len(axes.channels) * grid[0] * grid[1]
-        flat, peaks = attribution.reshape(len(attribution), -1), len(cell) if self.runs.skip else 0
-        read = flat[:, peaks:]
+        read = x
         if self.runs.finetuned:
             pixels = self.runs.encoder.pixels
             read = shrink(read.reshape(-1, pixels, pixels), grid) * pixels**2 / np.prod(grid)
-        by_cell = read.reshape(len(flat), cells, -1).sum(axis=2)
+        by_cell = read.reshape(len(x), cells, -1).sum(axis=2)
         shared = by_cell[:, cell] * shares / np.bincount(cell, shares)[cell]
-        return shared + flat[:, :peaks] if peaks else shared
+        return shared + extras.get("peaks", 0)
 
 
 def _in_chunks(view: Callable[[np.ndarray], np.ndarray]) -> View:

@@ -12,7 +12,7 @@ from mslight.methods.base import Presentation
 from mslight.methods.features.ions import Ions
 from mslight.methods.swath import pictures as draw
 from mslight.methods.swath.findings import describe_ions, merge_precursors, run_table
-from mslight.methods.swath.measure import Runs
+from mslight.methods.swath.measure import Runs, SwathSettings
 from mslight.methods.swath.naming import mgf_text
 from mslight.progress import track
 
@@ -20,7 +20,7 @@ MOST_CURVES, MOST_POINTS = 40, 200  # runs whose chromatograms are drawn, and th
 MOST_SPECTRA = 50  # leading features in markers.mgf
 
 
-class SwathPresentation(Presentation):
+class SwathPresentation(Presentation[SwathSettings, Runs]):
     @property
     def ions(self) -> Ions | None:
         peaks = self.measured.axes.peaks

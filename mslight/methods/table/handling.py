@@ -65,7 +65,7 @@ class _Trial:
             parts = [(~np.isin(self.groups, self.groups[test]), test) for test in tests]
             return [(fit, test) for fit, test in parts if set(labels[fit]) == set(labels)]
 
-        largest = sorted(batch_effects.large(self.batches), key=len)[-MOST_LEFT_OUT:]
+        largest = sorted(batch_effects.large_batches(self.batches), key=len)[-MOST_LEFT_OUT:]
         self.schemes = []
         if len(left_out := with_all_classes(largest)) > 1 and len(set(self.groups)) > 3:
             mixed = [test for _, test in GroupKFold(3).split(labels, groups=self.groups)]

@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveFloat
+from pydantic import InstanceOf, PositiveFloat
 
 from mslight.cohort import Measurements, is_study
 from mslight.errors import InputError, listing
+from mslight.io.memory import Frame
 from mslight.io.sheet import Sheet
 from mslight.io.table import READING_KEYS, Table, read_table_for
 from mslight.methods.base import Context, Settings
@@ -26,7 +27,7 @@ class ExportSettings(Settings):
     """How to read an exported table.
 
     Args:
-        table: The export.
+        table: The export; or a DataFrame, an array or AnnData.
         features: A range (`M1:M189`), a pattern (`M*`) or a list.
         exclude: Features to leave out.
         measure: Which block of the export, such as "Raw abundance"; by default the normalised one.
@@ -43,7 +44,7 @@ class ExportSettings(Settings):
     training_only = (*Settings.training_only, "features", "decimal", "samples_in", "worksheet",
                      "trust_order")  # fmt: skip
 
-    table: Path | None = None
+    table: Path | InstanceOf[Frame] | None = None
     features: str | list[str] | None = None
     exclude: Sequence[str] = ()
     measure: str | None = None
@@ -158,7 +159,7 @@ class TableMeasurements(Measurements):
 
     is_export = True
 
-    source: Path
+    source: Path | Frame
     absent: np.ndarray
     unnamed: Sequence[str] = ()
     narrowed: bool = False
@@ -173,6 +174,14 @@ class TableMeasurements(Measurements):
 
     def logged(self, source: str) -> bool | None:
         return self.axes.logged
+
+    def ions(self) -> pd.DataFrame:
+        """What a library is matched with."""
+        return self.features
+
+    def for_formula(self, features: Sequence[str]) -> Self:
+        """Without the sheet's markers. The other features stay, to show a new table's scale."""
+        return self.only(self.axes.names)
 
     def only(self, names: list[str]) -> Self:
         """As if the table had just these features, and there were no markers."""
@@ -251,7 +260,7 @@ def _match_peak_lists(
     return replace(found, axes=replace(found.axes, reference_peaks=reference))
 
 
-def _check_same_features(table: Table, axes: TableAxes, path: Path) -> None:
+def _check_same_features(table: Table, axes: TableAxes, path: Path | Frame) -> None:
     """The same names are not enough: row numbers name other peaks in another export."""
     for column, (what, limit) in SAME_FEATURE.items():
         if column in table.annotations and column in axes.annotations:
@@ -262,7 +271,7 @@ def _check_same_features(table: Table, axes: TableAxes, path: Path) -> None:
         raise unlike_training(path, f"it holds {table.measure!r}, not {axes.block!r}")
 
 
-def unlike_training(path: Path, fault: str) -> InputError:
+def unlike_training(path: Path | Frame, fault: str) -> InputError:
     return InputError(
         f"{path} is unlike the model's training table: {fault}. "
         "Export it in the same way, against the same feature list."

@@ -35,7 +35,7 @@ class AsMeasured(Prepared):
 
 
 @dataclass(frozen=True)
-class TablePreprocessing(Preprocessing):
+class TablePreprocessing(Preprocessing[TableSettings, TableMeasurements]):
     """Filters, logs, ratios to QC, normalises, fills gaps and standardises.
 
     Args:

@@ -17,7 +17,7 @@ USUAL, MARGIN = 0.995, 1.3  # a patch is unlike the training ones so far beyond 
 
 
 @dataclass(frozen=True)
-class TissuePreprocessing(Preprocessing):
+class TissuePreprocessing(Preprocessing[TissueSettings, Sections]):
     """`scaling` standardises each row's mean spectrum.
 
     Args:
@@ -70,7 +70,7 @@ def _distance(logs: np.ndarray, scaling: Scaling) -> np.ndarray:
 class PreparedSections(Prepared):
     """Inputs are images of patches (row, y, x, peak + 1), padded with 0 to the largest.
 
-    The last layer is 1 on the row's tissue. The first line holds only its section's median.
+    The last layer is 1 on the row's tissue. A batch also has its section's `median` spectrum.
     """
 
     inputs_follow_values: ClassVar[bool] = False
@@ -81,16 +81,19 @@ class PreparedSections(Prepared):
     def inputs(self, rows: np.ndarray) -> np.ndarray:
         return self.images([(self.measured.section(row), self.measured.masks[row]) for row in rows])
 
+    def extras(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        medians = [self.measured.section(row).median for row in rows]
+        return {"median": self.fitted.standardise(np.array(medians))}
+
     def images(self, areas: list[tuple[Section, np.ndarray]]) -> np.ndarray:
         """The inputs for some masks of patches, each cut to its bounding box."""
         masks = [mask[bounding_box(mask)] for _, mask in areas]
         height, width = np.max([mask.shape for mask in masks], axis=0)
-        images = np.zeros((len(areas), 1 + height, width, len(self.fitted.floor) + 1), np.float32)
+        images = np.zeros((len(areas), height, width, len(self.fitted.floor) + 1), np.float32)
         for image, (section, mask), cut in zip(images, areas, masks, strict=True):
             y, x = np.nonzero(cut)
-            image[0, 0, :-1] = self.fitted.standardise(section.median)
-            image[1 + y, x, :-1] = self.fitted.standardise(section.patches()[mask])
-            image[1 + y, x, -1] = 1
+            image[y, x, :-1] = self.fitted.standardise(section.patches()[mask])
+            image[y, x, -1] = 1
         return images
 
     def origin(self, rows: np.ndarray) -> np.ndarray:
@@ -105,5 +108,5 @@ class PreparedSections(Prepared):
         own: dict[str, Any] = {"mean_spectrum": self.values.__getitem__, "pixels": self.patches}
         return super().views() | own
 
-    def to_features(self, attribution: np.ndarray) -> np.ndarray:
-        return attribution[..., :-1].sum((1, 2))
+    def to_features(self, x: np.ndarray, **extras: np.ndarray) -> np.ndarray:
+        return x[..., :-1].sum((1, 2)) + extras.get("median", 0)

@@ -19,7 +19,7 @@ from mslight.methods.imaging.pictures import drift
 from mslight.methods.imaging.slides import MAX_GRID_CELLS
 from mslight.methods.imaging.study import slide_names
 from mslight.methods.tissue import pictures as draw
-from mslight.methods.tissue.measure import Section, block_sums
+from mslight.methods.tissue.measure import Section, Sections, TissueSettings, block_sums
 from mslight.methods.tissue.section_sheet import REGION, SECTION
 from mslight.methods.tissue.segments import segment
 from mslight.progress import track
@@ -30,7 +30,7 @@ MOST_SCORED = 300_000  # pixels; beyond that, every so many
 MUCH_UNLIKE = 0.05  # share of a section
 
 
-class TissuePresentation(Presentation):
+class TissuePresentation(Presentation[TissueSettings, Sections]):
     map_files = maps.FILES
 
     def describe(self) -> str:
@@ -114,7 +114,8 @@ class TissuePresentation(Presentation):
             section = self.measured.sections[name]
             mask = section.patches_in()
             images = self.prepared.images([(section, mask)])
-            if (parts := predict_pixels(images)) is not None:
+            median = self.preprocessing.standardise(section.median[None])
+            if (parts := predict_pixels({"x": images, "median": median})) is not None:
                 unlike = self.preprocessing.unlike(section)[mask]
                 located[name] = {
                     "p": parts[images[..., -1] > 0].T,

@@ -14,7 +14,7 @@ MOST_CORES = 1000  # that gauge the spread of pixels
 
 
 @dataclass(frozen=True)
-class TMAPreprocessing(Preprocessing):
+class TMAPreprocessing(Preprocessing[TMASettings, Cores]):
     """`scaling` standardises each core's summary.
 
     Args:
@@ -102,6 +102,6 @@ class PreparedCores(Prepared):
         level = np.arange(self.values.shape[1]) < len(self.fitted.floor)
         return np.unique([level, np.ones_like(level)], axis=0)
 
-    def to_features(self, attribution: np.ndarray) -> np.ndarray:
+    def to_features(self, x: np.ndarray, **extras: np.ndarray) -> np.ndarray:
         spatial = self.values.shape[1] - len(self.fitted.floor)
-        return np.pad(attribution.sum((2, 3)), ((0, 0), (0, spatial)))
+        return np.pad(x.sum((2, 3)), ((0, 0), (0, spatial)))

@@ -15,6 +15,7 @@ from mslight.methods.imaging import maps
 from mslight.methods.imaging.pictures import drift
 from mslight.methods.tma import pictures as draw
 from mslight.methods.tma.core_sheet import placed_rows
+from mslight.methods.tma.measure import Cores, TMASettings
 from mslight.methods.tma.survey import Survey
 from mslight.targets import Classes
 
@@ -23,7 +24,7 @@ MORE = {"level": "higher", "patchiness": "patchier", "rim": "nearer the rim"}
 _DETECTORS = {"disc": "a disc-and-ring filter", "window": "a sliding window"}
 
 
-class TMAPresentation(Presentation):
+class TMAPresentation(Presentation[TMASettings, Cores]):
     map_files = maps.FILES
 
     def describe(self) -> str:

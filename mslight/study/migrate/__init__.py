@@ -37,4 +37,7 @@ def upgrade_pretrained(content: Content) -> Content:
 
 def _measuring_from_format_2(content: Content) -> Content:
     """Changes `data`, `settings`, `axes` and `preprocessing`."""
-    return runs.from_format_2(readers.from_format_2(content))
+    content = runs.from_format_2(readers.from_format_2(content))
+    if content["data"] == "FusedDataModule":
+        content |= {"data": "TableDataModule", "settings": content["settings"] | {"table": []}}
+    return content

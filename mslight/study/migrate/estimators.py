@@ -1,8 +1,10 @@
 """From format 2 to 3: the estimators, which now name their own files."""
 
+import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 
@@ -26,6 +28,8 @@ def from_format_2(estimator: Content, folder: Path) -> Content:
         }
     elif kind == "Network":
         saved["file"] = "network.safetensors"
+        if saved["model"] == "SwathEnsemble":
+            saved |= _peaks_apart(dict(saved["arguments"]), saved["origin"])
         if saved["model"] == "AttentionNet":  # it knew no limit
             state = safetensors.torch.load_file(folder / saved["file"])
             limit = torch.full_like(state["network.log_sharpness"], torch.inf)
@@ -35,3 +39,11 @@ def from_format_2(estimator: Content, folder: Path) -> Content:
     elif kind == "Tuned":
         saved["balanced"] = True
     return {"class": kind, "saved": saved}
+
+
+def _peaks_apart(arguments: Content, origin: np.ndarray) -> Content:
+    """A run's peaks and vectors were one flat input."""
+    shape = arguments.pop("run_shape") or arguments["input_shape"]
+    peaks = math.prod(arguments["input_shape"]) - math.prod(shape)
+    arguments |= {"input_shape": shape, "n_peaks": peaks}
+    return {"arguments": arguments, "origin": origin.ravel()[peaks:].reshape(shape)}
