@@ -14,7 +14,8 @@ METHODS = {
     "barcode": "simulation.patients=16 simulation.peaks=40 model.pretrained=false model.size=32 "
     "model.grid=4",
     "spectra": "simulation.patients=12 +simulation.points=3000 +simulation.peaks=30",
-    "gel": "simulation.patients=8 +simulation.side=200 +simulation.spots=60 importance.top_ten=false",
+    "gel": "simulation.patients=8 +simulation.side=200 +simulation.spots=60 "
+    "importance.top_ten=false",
     "tma": "simulation.patients=12 simulation.slides=1 simulation.n_peaks=20",
     "tissue": "simulation.patients=8 simulation.pixels=100 simulation.n_peaks=20",
     "swath": "simulation.patients=8 simulation.windows=2 simulation.cycles=40 data.size=64 "

@@ -19,6 +19,8 @@ def as_typed(words: Sequence[str]) -> list[str]:
 
     def quoted(word: str) -> str:
         key, _, value = word.partition("=")
+        if word == "scheduler=null":  # Hydra's own word for no choice of a group
+            return "~scheduler"
         if not _TEXT_KEY.fullmatch(key) or set(value) & set("'\""):
             return word
         return key + "=" + _NOT_TEXT.sub(r"'\1'", value)

@@ -86,15 +86,18 @@ class Spectra(Measurements):
     Args:
         bins: (row, bin) float32.
         quality: A row for each spectrum, as in spectra.csv.
+        in_memory: Whether they came from no files.
     """
 
     may_hold_label: ClassVar[bool] = False  # A peak that parts the classes was measured.
 
     bins: np.ndarray
     quality: pd.DataFrame
+    in_memory: bool = False
 
     def files(self) -> list[Path]:
-        return list(dict.fromkeys(f for spot in self.sheet.spots() for f in spectrum_files(spot)))
+        spots = [] if self.in_memory else self.sheet.spots()
+        return list(dict.fromkeys(file for spot in spots for file in spectrum_files(spot)))
 
 
 def measure_spectra(sheet: Sheet, settings: SpectraSettings, context: Context) -> Spectra:
@@ -122,6 +125,7 @@ def measure_spectra(sheet: Sheet, settings: SpectraSettings, context: Context) -
         kind="single spectra",
         bins=bins,
         quality=quality,
+        in_memory=settings.spectra is not None,
     )
 
 
