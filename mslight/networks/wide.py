@@ -53,8 +53,10 @@ class WidePerceptrons(Perceptrons):
 
     def _standardised(self, x: Tensor) -> Tensor:
         centre, spread = self.centre, self.spread
-        if self.training and not spread.any():  # as in pretraining: the batch stands in
-            centre, spread = x.detach().mean(0), damped(x.detach().std(0, correction=0))
+        if self.training:  # Until they are measured, as in pretraining, the batch stands in.
+            measured, own = spread.any(), x.detach()
+            centre = torch.where(measured, centre, own.mean(0))
+            spread = torch.where(measured, spread, damped(own.std(0, correction=0)))
         return ((x - centre) / torch.where(spread > 0, spread, 1)).clamp(-CLIP, CLIP)
 
 

@@ -75,6 +75,7 @@ def planted(name, effect=1.0):
         x[..., -1], others = 1, {"median": np.median(x[..., :-1], axis=(1, 2))}
     if name == "swath_ensemble":
         others = {"peaks": rng.normal(size=(96, 8)).astype("f4")[patients]}
+        others["peaks"][:, :3] += 1.5 * effect * labels[:, None]
     sheet = read_sheet(pd.DataFrame(index=range(144)))
     measured = Measurements(sheet=sheet, table=x.reshape(144, -1), features=pd.DataFrame())
     cohort = Cohort(measured, Classes(["a", "b"], "b"), labels, patients)
@@ -141,32 +142,38 @@ def test_pretrained_weights_go_back_to_the_same_features(name):
 
 @every_model
 def test_no_tensor_stays_behind_on_the_cpu(name, monkeypatch):
-    """Fake CUDA tensors have no values, but refuse to meet those of another device."""
+    """Fake tensors have no values, but refuse to meet those of another device.
+
+    Autograd asks the driver about a CUDA device, so the backward pass is on a fake `meta` one.
+    """
     data = planted(name)
     data = data.replace(fold=Fold.of(np.arange(32)))
     model, batch = network(name, epochs=1).fit(data, 0).model, next(iter(data.train_dataloader()))
-    model, draw = copy.deepcopy(model).train(), torch.randint
+    draw, mode = torch.randint, FakeTensorMode(allow_non_fake_inputs=True)
 
     def real_draw(*arguments):  # a model may choose its augmentations on the CPU
         with unset_fake_temporarily():
             return draw(*arguments).numpy()
 
+    def on(device):
+        def faked(tensor):
+            return FakeTensor(mode, tensor.detach().to("meta"), torch.device(device))
+
+        moved = copy.deepcopy(model).train()
+        moved.log = lambda *_, **__: None
+        for module in moved.modules():
+            for key, each in module.named_parameters(recurse=False):
+                module._parameters[key] = faked(each).requires_grad_(each.requires_grad)
+            module._buffers |= {k: faked(v) for k, v in module.named_buffers(recurse=False)}
+        return moved, {key: faked(each) for key, each in batch.items()}
+
     monkeypatch.setattr(torch, "randint", real_draw)
-    monkeypatch.setattr(model, "log", lambda *_, **__: None)
-    mode = FakeTensorMode(allow_non_fake_inputs=True)
-
-    def faked(tensor):
-        return FakeTensor(mode, tensor.detach().to("meta"), torch.device("cuda:0"))
-
-    for module in model.modules():
-        for key, each in module.named_parameters(recurse=False):
-            module._parameters[key] = faked(each).requires_grad_(each.requires_grad)
-        module._buffers |= {key: faked(each) for key, each in module.named_buffers(recurse=False)}
-    batch = {key: faked(each) for key, each in batch.items()}
+    (forward, on_cuda), (backward, on_meta) = on("cuda:0"), on("meta")
     with mode:
-        model.training_step(batch).backward()
-        assert model.eval()(**model.inputs(batch)).is_cuda
-    assert all(each.grad.is_cuda for each in model.parameters() if each.requires_grad)
+        assert forward.training_step(on_cuda).is_cuda
+        assert forward.eval()(**forward.inputs(on_cuda)).is_cuda
+        backward.training_step(on_meta).backward()
+    assert all(each.grad is not None for each in backward.parameters() if each.requires_grad)
 
 
 def test_an_ensemble_learns_to_ignore_how_batches_differ():

@@ -86,17 +86,17 @@ class Spectra(Measurements):
     Args:
         bins: (row, bin) float32.
         quality: A row for each spectrum, as in spectra.csv.
-        in_memory: Whether they came from no files.
+        spots: Where each was read from.
     """
 
     may_hold_label: ClassVar[bool] = False  # A peak that parts the classes was measured.
 
     bins: np.ndarray
     quality: pd.DataFrame
-    in_memory: bool = False
+    spots: list[Spot]
 
     def files(self) -> list[Path]:
-        spots = [] if self.in_memory else self.sheet.spots()
+        spots = [spot for spot in self.spots if spot.points is None]
         return list(dict.fromkeys(file for spot in spots for file in spectrum_files(spot)))
 
 
@@ -125,7 +125,7 @@ def measure_spectra(sheet: Sheet, settings: SpectraSettings, context: Context) -
         kind="single spectra",
         bins=bins,
         quality=quality,
-        in_memory=settings.spectra is not None,
+        spots=files,
     )
 
 

@@ -42,7 +42,7 @@ class SpectraPresentation(Presentation[SpectraSettings, Spectra]):
         spectra, treatment = self.measured, self.measured.axes.treatment
         ranked = np.argsort(spectra.quality["peaks"].to_numpy()[rows], kind="stable")
         usual = rows[ranked[len(rows) // 2]]
-        spectrum = read_spot(spectra.sheet.spots()[usual])
+        spectrum = read_spot(spectra.spots[usual])
         return [
             draw.steps(spectrum, treatment, spectra.sheet.text("sample")[usual]),
             draw.gel_view(spectra.bins, rows, self.text("label", rows), treatment.grid),
