@@ -1,10 +1,11 @@
-"""Score `swath` beside its baselines on simulated cohorts, on the same five folds.
+"""Score `swath` on crowded simulated DIA, or on real cohorts.
 
-    python benchmarks/swath_accuracy.py [--seeds 1 2 3] [--cohorts NAME...] [KEY=VALUE...]
+    python benchmarks/swath_accuracy.py simulated [--seed 2] [--kinds plain tof] [KEY=VALUE...]
+    python benchmarks/swath_accuracy.py real DATA [--recipes both features] [KEY=VALUE...]
 
-Each cohort has 60 runs of 3,000 peptides in 4 windows. The fragments of ten peptides change
-1.6-fold with the class, and sensitivity drifts along each run. `published` is the paper's encoder
-recipe with its logistic head. `planted` counts the changed peptides among the 20 leading peaks.
+A simulated cohort has 60 runs of 8,000 peptides in two windows, as simulated_dia.py describes. It
+is scored beside `table` on the true amounts. DATA holds faah_mice, lung_serum and grass_infusion,
+unpacked. All recipes have the same five folds.
 """
 
 import argparse
@@ -15,66 +16,75 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+from simulated_dia import INSTRUMENTS, markers_found, simulate
 
 import mslight
-from mslight.methods.swath.simulate import count_planted, simulate_swath
 
-SIMULATION = {"patients": 60, "peptides": 3000, "fold_change": 1.6}
-SHIFTS = {"small_shifts": 10.0, "large_shifts": 90.0}  # seconds; a peak's deviation is 12
+COHORTS = {
+    "faah_mice": "",
+    "lung_serum": "data.size=341 data.mz_range=[50,1073]",
+    "grass_infusion": "",
+}
+DINO = "model.encoder=vit_small_patch14_dinov2.lvd142m model.pixels=224"
+FROZEN = "experiment=swath baselines=[encoder_logistic]"
 RECIPES = {
-    "swath": ["experiment=swath", "baselines=[coarse_image,logistic,forest]"],
-    "no_skip": ["experiment=swath", "model.skip=false", "model.direct=null", "baselines=[]"],
-    "finetuned": ["experiment=swath", "model.finetune=2", "model.direct=null", "baselines=[]"],
-    "ms1": ["experiment=swath", "data.levels=ms1", "baselines=[]"],
-    "published": ["experiment=swath_paper", "cv=kfold", "baselines=[encoder_logistic]"],
-}
-# The row's name for each (recipe, model).
-SHOWN = {
-    ("swath", "network"): "swath",
-    ("swath", "network_alone"): "its network alone",
-    ("swath", "network_direct_only"): "its ridge regressions alone",
-    ("no_skip", "network"): "the network without the peaks",
-    ("finetuned", "network"): "the network alone, fine-tuned",
-    ("swath", "coarse_image"): "logistic, coarse image",
-    ("swath", "logistic"): "logistic, aligned peaks",
-    ("swath", "forest"): "forest, aligned peaks",
-    ("ms1", "network"): "swath, MS1 alone",
-    ("published", "encoder_logistic"): "published",
+    "features": "experiment=swath_features baselines=[]",
+    "both": FROZEN,
+    "dinov2_grid": f"{FROZEN} {DINO}",
+    "dinov2_global": f"{FROZEN} {DINO} model.pooling=global",
+    "paper": "experiment=swath_paper cv=kfold baselines=[encoder_logistic]",
+    "finetuned": "experiment=swath baselines=[] model.finetune=2 model.skip=false model.direct=null "
+    "model.pixels=64 model.grid=[4,8] trainer.max_epochs=15",
 }
 
 
-def score(folder: Path, recipe: str, overrides: list[str]) -> list[dict]:
-    words = [*RECIPES[recipe], f"data.samples={folder}/samples.csv", f"output={folder / recipe}"]
+def train(words: str, overrides: list[str], output: Path):
     with contextlib.redirect_stdout(io.StringIO()):
-        run = mslight.train(words + overrides)
-    rows = [
-        {"model": SHOWN[recipe, name]} | {key: found[key]["value"] for key in ("auc", "brier")}
-        for name, found in run.metrics["models"].items()
-        if (recipe, name) in SHOWN
-    ]
-    if recipe == "swath":
+        return mslight.train([*words.split(), *overrides, f"output={output}"])
+
+
+def auc(run, model: str = "network") -> str:
+    return "{value:.2f} ({low:.2f}-{high:.2f})".format(**run.metrics["models"][model]["auc"])
+
+
+def simulated(args, scratch: Path) -> None:
+    for number, kind in enumerate(args.kinds):
+        (folder := scratch / kind).mkdir()
+        simulate(folder, kind, args.seed)
+        sheet = f"data.samples={folder}/samples.csv baselines=[]"
+        if not number:  # The amounts are the same for every kind.
+            table = f"experiment=table {sheet} data.table={folder}/amounts.csv"
+            print(f"True amounts: {auc(train(table, [], folder / 'table'))}", flush=True)
+        run = train(f"experiment=swath {sheet}", args.overrides, folder / "run")
         top = pd.read_csv(run.output / "importance.csv", nrows=20)
-        rows[0]["planted"] = count_planted(top, pd.read_csv(folder / "truth.csv"), slack=3)
-    return rows
+        found = markers_found(top, pd.read_csv(folder / "truth.csv"))
+        print(f"{kind} (simulated): {auc(run)}, {found} of 10 markers", flush=True)
+
+
+def real(args, scratch: Path) -> None:
+    data, *overrides = args.overrides
+    for recipe in args.recipes:
+        for cohort in args.cohorts:
+            sheet = f"data.samples={data}/{cohort}/samples.csv"
+            own = "data.size=341" if recipe == "paper" and COHORTS[cohort] else COHORTS[cohort]
+            run = train(f"{RECIPES[recipe]} {own} {sheet}", overrides, scratch / recipe / cohort)
+            models = [m for m in ("network", "encoder_logistic") if m in run.metrics["models"]]
+            print(recipe, cohort, *(f"{model} {auc(run, model)}" for model in models), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=["simulated", "real"])
     parser.add_argument("overrides", nargs="*", help="for mslight-train")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1])
-    parser.add_argument("--cohorts", nargs="+", choices=SHIFTS, default=list(SHIFTS))
+    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--kinds", nargs="+", choices=INSTRUMENTS, default=list(INSTRUMENTS))
+    parser.add_argument("--cohorts", nargs="+", choices=COHORTS, default=list(COHORTS))
     parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
+    parser.add_argument("--keep", type=Path, help="a folder for the results")
     args = parser.parse_args()
-    for cohort in args.cohorts:
-        rows = []
-        for seed in args.seeds:
-            with tempfile.TemporaryDirectory() as scratch:
-                os.environ["MSLIGHT_CACHE"] = scratch
-                simulate_swath(Path(scratch), seed, shift=SHIFTS[cohort], **SIMULATION)
-                for recipe in args.recipes:
-                    rows += score(Path(scratch), recipe, args.overrides)
-        means = pd.DataFrame(rows).groupby("model", sort=False).mean().round(3)
-        print(f"{cohort} (simulated), seeds {args.seeds}\n{means.to_string(na_rep='')}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.setdefault("MSLIGHT_CACHE", scratch)
+        {"simulated": simulated, "real": real}[args.task](args, args.keep or Path(scratch))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ __getattr__, __dir__, __all__ = exports(
     read_spectrum="io.spectra.reader",
     Spectrum="io.spectra.reader",
     rasterize_run="methods.swath.images",
+    find_features="methods.swath.table",
     read_slide="methods.imaging.slides",
     find_cores="methods.tma.cores",
     read_gel="io.gel",

@@ -166,7 +166,8 @@ def test_prepare_writes_a_table_that_is_read_back(cohort, measured, fitted, tmp_
     fitted(data, "prepare").presentation.export(tmp_path, np.arange(RUNS))
     table = mslight.read_table(tmp_path / "peaks.csv", list(measured.sheet.text("sample")))
     np.testing.assert_allclose(table, measured.areas.ions, rtol=0.02)
-    assert pd.read_csv(tmp_path / "peaks.csv")["group"].nunique() == COMPOUNDS
+    found = mslight.find_features(cohort.sheet)
+    assert list(found["feature"]) == list(table) and found["group"].nunique() == COMPOUNDS
 
 
 def test_barcodes_start_from_raw_runs(cohort, tmp_path):

@@ -1,5 +1,6 @@
 """A spectrum's markup as a pattern, which then reads every spectrum written the same way."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -90,6 +91,7 @@ class Template:
         self._meaning = lru_cache(maxsize=4096)(self._interpret)
         timed = self.tags[self.slots[self._time][0]].attributes if self._time is not None else {}
         self._unit = terms.term(timed)[1]
+        self._seconds = terms.SECONDS.get(self._unit) if self.format == "mzML" else None
 
     def read(self, data: bytes, at: int, offset: int) -> tuple[Header, int] | None:
         """The spectrum at `at` and its end, if it fits. `offset` is where `data` is in the file."""
@@ -106,18 +108,27 @@ class Template:
         name = b"" if self._id is None else values[self._id]
         function = terms.waters_function(name.decode("latin-1")) if b"function" in name else 0
         kind, arrays = self._meaning(tuple(compress(values, self._is_setting)), function)
-        if self._time is None or not kind.level:
-            time = float("nan")
-        elif self.format == "mzML":
-            time = terms.mzml_time((values[self._time].decode("latin-1"), self._unit))
-        else:
-            time = terms.mzxml_time(values[self._time].decode("latin-1"))
-        points = terms.point_count(values[self._points].decode("latin-1"))
+        time = (
+            math.nan
+            if self._time is None or not kind.level
+            else self._read_time(values[self._time])
+        )
+        count = values[self._points]
+        # Seven digits are within the limit. Anything else is checked the slow way.
+        plain = len(count) < 8 and count.isdigit()
+        points = int(count) if plain else terms.point_count(count.decode("latin-1"))
         ranges: Ranges = ()
         if kind.level == 1:
             lows, highs = compress(values, self._is_low), compress(values, self._is_high)
             ranges = _ranges(tuple(lows), tuple(highs))
         return Header(kind, time, points, ranges, [(e, places[i]) for e, i in arrays]), found.end()
+
+    def _read_time(self, text: bytes) -> float:
+        if self._seconds and len(text) < 30 and text.replace(b".", b"", 1).isdigit():
+            return float(text) * self._seconds
+        if self.format == "mzML":
+            return terms.mzml_time((text.decode("latin-1"), self._unit))
+        return terms.mzxml_time(text.decode("latin-1"))
 
     def _interpret(
         self, settings: Sequence[bytes], function: int

@@ -38,7 +38,7 @@ class _Window:
 
     def grow(self) -> bool:
         """Drop what is behind, and at least double what is ahead. False at the end of the file."""
-        parts = [self.data[self.at :]]
+        parts: list[bytes | memoryview] = [memoryview(self.data)[self.at :]]
         while sum(map(len, parts)) <= 2 * len(parts[0]) and (block := next(self.blocks, b"")):
             parts.append(block)
         self.data, self.offset, self.at = b"".join(parts), self.offset + self.at, 0

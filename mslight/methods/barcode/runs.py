@@ -19,10 +19,10 @@ from mslight.methods.swath.measure import (
     SwathSettings,
     measure_runs,
 )
+from mslight.methods.swath.table import THUMBNAILS
 from mslight.methods.table.measure import TableAxes, TableMeasurements, table_fields
 
 MOST_PEAKS = 20_000  # by default; a barcode has a cell for each
-THUMBNAIL = 32  # pixels a side of the images, which here only tell which run is typical
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def takes_runs(sheet: Sheet, settings: BarcodeSettings, context: Context) -> boo
 def measure_run_table(sheet: Sheet, settings: BarcodeSettings, context: Context) -> RunTable:
     finding = {field.name: getattr(settings, field.name) for field in fields(FeatureSettings)}
     finding["max_peaks"] = settings.max_peaks or MOST_PEAKS
-    reading = SwathSettings(samples=settings.samples, size=THUMBNAIL, keep_images=False, **finding)
+    reading = SwathSettings(samples=settings.samples, **THUMBNAILS, **finding)
     saved = context.axes
     runs = measure_runs(sheet, reading, replace(context, axes=saved and saved.runs), None)
     found = runs.features.set_index("feature")

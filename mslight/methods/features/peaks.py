@@ -25,6 +25,7 @@ SIGNIFICANT = 5.0  # the rise of a peak on a background, in deviations of the su
 SMOOTHING = 0.15  # the deviation of the Gaussian, in usual peak widths
 VALLEY, FOOT = 0.85, 0.05  # of a peak's height: a dip that parts two peaks, and where one ends
 STRAY = 0.03  # A lower peak within two tolerances of another is that one's scatter.
+LONGEST = 2.0  # widths, its own or the usual one, that a peak reaches to either side
 OWN = 0.75  # tolerances from a track's centre, within which its peaks are kept
 
 
@@ -143,7 +144,8 @@ def _slab_peaks(
         _add_run(*part, origin, number, votes, sums)
     # Roots keep one strong run from deciding for the cohort.
     curve = gaussian_filter1d(sums[:, 0] / len(runs), max(deviation, 0.01), truncate=3) ** 2
-    found = _pick(curve, sums, stretches, 1 / len(runs) / max(1, 3.5 * deviation) ** 0.5)
+    damping = 1 / len(runs) / max(1, 3.5 * deviation) ** 0.5
+    found = _pick(curve, sums, stretches, damping, reference.width / rows.step)
     peaks = np.zeros(len(found), PEAK)
     peaks["key"], peaks["height"] = tracks.key(found[:, 0]), found[:, 5]
     peaks["width"] = rows.step * found[:, 4]
@@ -216,10 +218,13 @@ def _add_run(
 
 
 @compiled
-def _pick(curve: np.ndarray, sums: np.ndarray, stretches: np.ndarray, damping: float) -> np.ndarray:
+def _pick(
+    curve: np.ndarray, sums: np.ndarray, stretches: np.ndarray, damping: float, usual: float
+) -> np.ndarray:
     """(peak, 6): position; the rows of start, apex and stop; width in rows; and height.
 
     `damping` takes the noise of the sum of roots to that of the root of the smoothed `curve`.
+    `usual` is the usual width, in rows.
     """
     found, count, start = np.empty((len(curve) // 2 + 1, 6)), 0, 0
     for number in range(len(stretches)):
@@ -228,24 +233,23 @@ def _pick(curve: np.ndarray, sums: np.ndarray, stretches: np.ndarray, damping: f
             end, top = hill_end(curve, start, stop, VALLEY), start
             for at in range(start, end):
                 top = at if curve[at] > curve[top] else top
-            left, left_half = _flank(curve, top, start, -1)
-            right, right_half = _flank(curve, top, end - 1, 1)
-            level = curve[top] / 2
+            # The crest is the upper half of what rises above both ends of the hill.
+            level = (curve[top] + max(curve[max(start - 1, 0)], curve[end - 1])) / 2
+            first, last = _above(curve, top, start, level), _above(curve, top, end - 1, level)
             roots = mass = weights = moment = votes = 0.0
-            for at in range(left_half, right_half + 1):
-                roots, mass, votes = (
-                    roots + sums[at, 0],
-                    mass + sums[at, 1],
-                    max(votes, sums[at, 2]),
-                )
-                weight = max(curve[at] - level, 0.0)
+            for at in range(first, last + 1):
+                roots, mass = roots + sums[at, 0], mass + sums[at, 1]
+                weight, votes = curve[at] - level, max(votes, sums[at, 2])
                 weights, moment = weights + weight, moment + weight * (at + 0.5)
             own = votes >= 1 and weights > 0 and abs(mass) < OWN * roots
             if own and _stands_out(curve, sums, start, top, end, damping):
+                width = last - first + 1
+                reach = int(LONGEST * max(width, usual))
                 peak = found[count]
-                peak[0], peak[1] = stretches[number, 0] + mass / roots, left + to_row
-                peak[2], peak[3] = moment / weights + to_row, right + 1 + to_row
-                peak[4], peak[5] = right_half - left_half + 1, curve[top]
+                peak[0], peak[2] = stretches[number, 0] + mass / roots, moment / weights + to_row
+                peak[1] = _foot(curve, top, max(start, top - reach)) + to_row
+                peak[3] = _foot(curve, top, min(end - 1, top + reach)) + 1 + to_row
+                peak[4], peak[5] = max(width, usual / 2), curve[top]
                 count += 1
             start = end
     return found[:count]
@@ -267,23 +271,22 @@ def _stands_out(
 
 
 @compiled
-def _flank(curve: np.ndarray, top: int, last: int, step: int) -> tuple[int, int]:
-    """The outermost rows of a peak on one side: above its foot, and above half its height.
+def _above(curve: np.ndarray, top: int, limit: int, level: float) -> int:
+    """The last row from `top` towards `limit` that is above `level`."""
+    at, step = top, 1 if limit > top else -1
+    while at != limit and curve[at + step] > level:
+        at += step
+    return at
 
-    Both are reckoned from the lowest point up to `last`, as a peak may stand on a background.
-    """
+
+@compiled
+def _foot(curve: np.ndarray, top: int, limit: int) -> int:
+    """Where a peak ends on the side of `limit`. It may stand on a background."""
     base = curve[top]
-    for at in range(top, last + step, step):
+    for at in range(min(top, limit), max(top, limit) + 1):
         base = min(base, curve[at])
-    rise, half = curve[top] - base, top
-    while half != last and curve[half + step] > base + rise / 2:
-        half += step
-    foot = half
-    while foot != last and curve[foot] > base + FOOT * rise:
-        if abs(foot - top) > 3 * (abs(half - top) + 1):
-            break
-        foot += step
-    return foot, half
+    last = _above(curve, top, limit, base + FOOT * (curve[top] - base))
+    return last + (limit > last) - (limit < last)
 
 
 def _without_twins(peaks: np.ndarray, tolerance: np.ndarray) -> np.ndarray:

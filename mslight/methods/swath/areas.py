@@ -15,7 +15,7 @@ from mslight.methods.swath.cached import CachedRuns
 from mslight.methods.swath.views import RunSummary
 from mslight.progress import map_files, track
 
-VERSION = 1  # raise it when the ions that are found would change
+VERSION = 2  # raise it when the ions that are found would change
 
 
 @dataclass(frozen=True)

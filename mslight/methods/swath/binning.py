@@ -63,8 +63,12 @@ def _add(
         spectra = _bin(batch, columns, mz_range)
         totals += spectra.sum(axis=0)
         inside = spectra[:, 1:-1].astype(np.float32)
-        for at, spectrum in zip(line[batch.indices].tolist(), inside, strict=True):
-            lines[at] += spectrum
+        places = line[batch.indices]
+        if len(set(places.tolist())) == len(places):
+            lines[places] += inside
+        else:
+            for at, spectrum in zip(places.tolist(), inside, strict=True):
+                lines[at] += spectrum
     return np.add.reduceat(totals, [0, 1, columns + 1])
 
 
@@ -74,6 +78,6 @@ def _bin(batch: Batch, columns: int, mz_range: Sequence[float]) -> np.ndarray:
     step = (mz_range[1] - mz_range[0]) / columns
     place = np.subtract(batch.mz, mz_range[0] - step, dtype=float)
     place /= step
-    cell = np.clip(place, 0, width - 1, out=place).astype(np.intp)
-    cell += np.repeat(np.arange(count) * width, batch.points)
+    cell = place.clip(0, width - 1, out=place).astype(np.int32)
+    cell += np.repeat(np.arange(0, count * width, width, np.int32), batch.points)
     return np.bincount(cell, batch.intensity, count * width).reshape(-1, width)

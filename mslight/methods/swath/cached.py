@@ -26,7 +26,7 @@ from mslight.progress import map_files
 VERSION, TRACES_VERSION = 2, 1  # raise one when the numbers in its cache entries would change
 SMALL_COHORT = 2e9  # bytes of images, up to which they are kept unasked
 WORKING_MEMORY = 3e9  # bytes for the runs that are read at once
-TRACING_MEMORY, TRACES_ON_DISK = 1.5, 0.5  # about so many times the size of a run's file
+TRACING_MEMORY, TRACES_ON_DISK = 2.8, 0.5  # about so many times the size of a run's file
 WORTH_PROCESSES = 1e9  # bytes of runs; threads start at once, but share the parsing of headers
 PROFILE = ("profile", "top")  # the views that make a profile
 

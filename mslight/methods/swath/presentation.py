@@ -14,6 +14,7 @@ from mslight.methods.swath import pictures as draw
 from mslight.methods.swath.findings import describe_ions, merge_precursors, run_table
 from mslight.methods.swath.measure import Runs, SwathSettings
 from mslight.methods.swath.naming import mgf_text
+from mslight.methods.swath.table import peak_table
 from mslight.progress import track
 
 MOST_CURVES, MOST_POINTS = 40, 200  # runs whose chromatograms are drawn, and the points of each
@@ -129,6 +130,4 @@ def write_markers(runs: Runs, importance: pd.DataFrame, folder: Path) -> None:
 def write_peaks(runs: Runs, path: Path) -> None:
     """A row for each ion and a column for each run, as `data.table` takes them."""
     if runs.areas.ions is not None:
-        ions = runs.axes.ion_table[["feature", "mz", "minutes", "window", "group"]]
-        areas = pd.DataFrame(runs.areas.ions.T, columns=runs.sheet.text("sample"))
-        write_csv(pd.concat([ions.dropna(axis=1, how="all"), areas], axis=1), path)
+        write_csv(peak_table(runs), path)
