@@ -210,7 +210,8 @@ def compare(strong: pd.DataFrame, found: pd.DataFrame, runs: list[str]) -> None:
     within = pd.DataFrame(a.T).corrwith(pd.DataFrame(b.T)).median()
     print(
         f"Found {matched.mean():.1%} of {len(strong)} strong features. Areas correlate at "
-        f"{plain:.3f}; their logs at {pooled:.3f} over all, and at a median of {within:.3f} within a feature."
+        f"{plain:.3f}; their logs at {pooled:.3f} over all, "
+        f"and at a median of {within:.3f} within a feature."
     )
 
 

@@ -33,8 +33,8 @@ RECIPES = {
     "dinov2_grid": f"{FROZEN} {DINO}",
     "dinov2_global": f"{FROZEN} {DINO} model.pooling=global",
     "paper": "experiment=swath_paper cv=kfold baselines=[encoder_logistic]",
-    "finetuned": "experiment=swath baselines=[] model.finetune=2 model.skip=false model.direct=null "
-    "model.pixels=64 model.grid=[4,8] trainer.max_epochs=15",
+    "finetuned": "experiment=swath baselines=[] model.finetune=2 model.skip=false "
+    "model.direct=null model.pixels=64 model.grid=[4,8] trainer.max_epochs=15",
 }
 
 

@@ -70,7 +70,7 @@ class Aligned:
         """The mean intensity at one key, between each of the `seconds` and the next."""
         slices = np.zeros(len(seconds) - 1, PEAK)
         slices["key"], slices["start"], slices["stop"] = key, seconds[:-1], seconds[1:]
-        return self.areas(slices, tolerance) / np.diff(seconds)
+        return self.areas(slices, tolerance) / np.diff(seconds + self.drift.delays(seconds))
 
 
 def _widened(low: float, high: float, tolerance: np.ndarray) -> tuple[float, float]:
