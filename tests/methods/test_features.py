@@ -152,13 +152,16 @@ def test_a_run_is_decoded_once_for_images_and_ions(cohort, tmp_path, monkeypatch
     assert sorted(decoded) == sorted(cohort.folder / f"run{run}.mzML" for run in range(RUNS))
 
 
-def test_runs_of_noise_alone_are_refused(tmp_path):
+def test_runs_of_noise_alone_have_no_peaks_but_still_have_images(tmp_path, fitted):
     rng = np.random.default_rng(0)
     scans = [Scan(time, None, rng.uniform(200, 1000, 5), np.ones(5)) for time in range(20)]
     write_mzml(scans, len(scans), tmp_path / "run.mzML")
     (tmp_path / "s.csv").write_text("sample,file\na,run.mzML\n")
     with pytest.raises(InputError, match="no peaks"):
-        SwathDataModule(tmp_path / "s.csv", size=16).read(Context("prepare"))
+        mslight.find_features(tmp_path / "s.csv")
+    data = fitted(SwathDataModule(tmp_path / "s.csv", size=16), "prepare")
+    assert data.cohort.measured.table.shape == (1, 16)
+    assert "Columns of the images stand in" in data.cohort.measured.notes[-1]
 
 
 def test_prepare_writes_a_table_that_is_read_back(cohort, measured, fitted, tmp_path):

@@ -6,12 +6,14 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from mslight.errors import InputError
 from mslight.io.formats import MZML, NETCDF, format_of
 from mslight.io.runs.vendors import vendor_of
 from mslight.io.sheet import Sheet
 from mslight.io.table import Table
 from mslight.methods.barcode.measure import BarcodeSettings
 from mslight.methods.base import Context
+from mslight.methods.features.ions import NO_IONS, Ions
 from mslight.methods.swath.measure import (
     FeatureSettings,
     Runs,
@@ -57,6 +59,8 @@ def measure_run_table(sheet: Sheet, settings: BarcodeSettings, context: Context)
     reading = SwathSettings(samples=settings.samples, **THUMBNAILS, **finding)
     saved = context.axes
     runs = measure_runs(sheet, reading, replace(context, axes=saved and saved.runs), None)
+    if not isinstance(runs.axes.peaks, Ions):
+        raise InputError(NO_IONS)
     found = runs.features.set_index("feature")
     places = found[["mz", "minutes"]].rename(columns={"minutes": "time"}).dropna(axis=1)
     areas = np.where(runs.table > 0, runs.table, np.nan)

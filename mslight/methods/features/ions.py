@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 from joblib import Parallel, delayed
 
-from mslight.errors import InputError
 from mslight.methods.features.alignment import Reference
 from mslight.methods.features.groups import Groups, Window, group_ions
 from mslight.methods.features.peaks import PEAK, Aligned, Rows, find_peaks
@@ -18,6 +17,16 @@ from mslight.methods.features.traces import Traces, channel_and_mz
 MOST_SUMMED = 100  # runs in which the ions are found
 INFUSED = 0.2  # Runs in which a smaller share of the strong ions elutes apart are infusions.
 AVERAGED = 0.7  # A trace's m/z is a mean over scans, so it needs only this share of the tolerance.
+
+
+NO_IONS = (
+    "No ion is seen in neighbouring scans of several runs, so there are no peaks. Check the files "
+    "and data.mz_range, or give the mass tolerance as data.ppm."
+)
+
+
+class NoIons(Exception):
+    """The runs hold nothing but noise, or have too few scans for a trace."""
 
 
 @dataclass(frozen=True)
@@ -61,10 +70,7 @@ class Ions:
             mz = channel_and_mz(peaks["key"])[1]
             peaks = peaks[(mz_range[0] <= mz) & (mz < mz_range[1])]
         if not len(peaks):
-            raise InputError(
-                "No ion is seen in neighbouring scans of several runs, so there are no peaks. "
-                "Check the files and data.mz_range, or give the mass tolerance as data.ppm."
-            )
+            raise NoIons
         if infusion:
             peaks["start"], peaks["apex"], peaks["stop"] = -1e9, 0, 1e9
         work = Parallel(jobs, prefer="threads")

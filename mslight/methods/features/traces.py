@@ -25,6 +25,8 @@ MEMORY = 0.8  # the weight that a trace's earlier scans keep in its m/z, for eac
 VALLEY = 0.4  # Traces are cut at such dips, so that ions which follow each other keep their m/z.
 CLEAR_POINTS, CLEAR_HEIGHT = 4, 2.0  # the second, in usual heights of the shortest traces
 LANDMARKS, BLOCKS, BANDS = 30, 20, 4  # strong traces in each stretch of time and band of m/z
+NARROW, APART = 0.3, 0.15  # shares of a run: a peak's width, and its distance from the highest
+UNLIKE = 0.3  # the cosine between a peak and the sum of the strong ions
 JUDGED = 300  # strong traces that tell chromatography from infusion
 
 
@@ -288,9 +290,9 @@ def _separated(
         curve[firsts[n] : firsts[n] + lengths[n]] = values[offsets[n] : offsets[n] + lengths[n]]
     total = curves.sum(axis=0)
     cosine = curves @ total / (np.linalg.norm(curves, axis=1) * np.linalg.norm(total))
-    narrow = curves.sum(axis=1) / heights[strong] < 0.15 * scans
-    far = abs(curves.argmax(axis=1) - total.argmax()) > 0.15 * scans
-    return np.stack([heights[strong], narrow & (far | (cosine < 0.3))])
+    narrow = curves.sum(axis=1) / heights[strong] < NARROW * scans
+    far = abs(curves.argmax(axis=1) - total.argmax()) > APART * scans
+    return np.stack([heights[strong], narrow & (far | (cosine < UNLIKE))])
 
 
 def _landmarks(traces: np.ndarray, levels: np.ndarray) -> np.ndarray:

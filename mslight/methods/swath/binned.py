@@ -1,4 +1,4 @@
-"""Peaks that are columns of a run's images, for models whose axes hold such a list."""
+"""Peaks that are columns of a run's images, where there are no ions or a model's axes say so."""
 
 from dataclasses import dataclass
 
@@ -21,6 +21,14 @@ class BinnedPeaks:
 
     peaks: np.ndarray
     reference: dict[str, np.ndarray] | None
+
+    @classmethod
+    def whole_columns(cls, axes: RunAxes) -> "BinnedPeaks":
+        """Each column of each profile, over the whole run."""
+        rows, columns = axes.shape
+        channel, column = np.divmod(np.arange(len(axes.channels) * columns), columns)
+        limits = np.tile([0, rows // 2, rows], (len(channel), 1))
+        return cls(np.c_[channel, column, limits], None)
 
     @property
     def apex(self) -> np.ndarray:

@@ -79,5 +79,5 @@ def _bin(batch: Batch, columns: int, mz_range: Sequence[float]) -> np.ndarray:
     place = np.subtract(batch.mz, mz_range[0] - step, dtype=float)
     place /= step
     cell = place.clip(0, width - 1, out=place).astype(np.int32)
-    cell += np.repeat(np.arange(0, count * width, width, np.int32), batch.points)
+    cell += np.repeat(np.arange(0, count * width, width, dtype=np.int32), batch.points)
     return np.bincount(cell, batch.intensity, count * width).reshape(-1, width)

@@ -23,7 +23,7 @@ from mslight.methods.swath.series import TRACES, cached_traces
 from mslight.methods.swath.views import PROFILE_CELLS, profile_of, read_views
 from mslight.progress import map_files
 
-VERSION, TRACES_VERSION = 2, 1  # raise one when the numbers in its cache entries would change
+VERSION, TRACES_VERSION = 2, 2  # raise one when the numbers in its cache entries would change
 SMALL_COHORT = 2e9  # bytes of images, up to which they are kept unasked
 WORKING_MEMORY = 3e9  # bytes for the runs that are read at once
 TRACING_MEMORY, TRACES_ON_DISK = 2.8, 0.5  # about so many times the size of a run's file

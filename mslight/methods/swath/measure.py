@@ -14,7 +14,7 @@ from mslight.cohort import Measurements, is_study
 from mslight.errors import InputError
 from mslight.io.sheet import Sheet
 from mslight.methods.base import Context
-from mslight.methods.features.ions import MOST_SUMMED, Ions
+from mslight.methods.features.ions import MOST_SUMMED, NO_IONS, Ions, NoIons
 from mslight.methods.swath.alignment import warp
 from mslight.methods.swath.areas import Areas, find_ions, measure_binned, measure_ions
 from mslight.methods.swath.axes import (
@@ -138,10 +138,15 @@ class SwathAxes:
     processing: list[str] = field(default_factory=list)
     precision: str = "32-true"
 
+    @property
+    def ions(self) -> Ions:
+        if not isinstance(self.peaks, Ions):
+            raise InputError(NO_IONS)
+        return self.peaks
+
     @cached_property
     def ion_table(self) -> pd.DataFrame:
-        assert isinstance(self.peaks, Ions)
-        return ion_table(self.peaks, self.runs.channels)
+        return ion_table(self.ions, self.runs.channels)
 
     @cached_property
     def spectra(self) -> pd.DataFrame:
@@ -185,8 +190,7 @@ class Runs(Measurements):
 
     @property
     def ions(self) -> Ions:
-        assert isinstance(self.axes.peaks, Ions)
-        return self.axes.peaks
+        return self.axes.ions
 
     def coarse(self, rows: np.ndarray) -> np.ndarray:
         return np.array([self.cached.views(row, "coarse")["coarse"].ravel() for row in rows])
@@ -229,6 +233,7 @@ def measure_runs(
     else:
         axes, typical, known = _fix_axes(sheet, cached, summaries, settings, jobs)
         axes = replace(axes, encoder=encoder.state() if encoder else {})
+        notes += [] if known else [f"{NO_IONS} Columns of the images stand in for them."]
     if context.purpose != "predict":
         axes = replace(axes, precision=str(context.precision))
     if isinstance(axes.peaks, Ions):
@@ -295,6 +300,13 @@ def _fix_axes(
         "infusion": settings.infusion,
         "mz_range": settings.mz_range,
     }
-    ions, areas = find_ions(cached, some, row, options, jobs)
+    try:
+        ions, areas = find_ions(cached, some, row, options, jobs)
+    except NoIons:  # The images may still tell the classes apart.
+        return (
+            SwathAxes(runs, BinnedPeaks.whole_columns(runs), {}, cohort_processing(summaries)),
+            row,
+            {},
+        )
     known = dict(zip(some.tolist(), areas, strict=True))
     return SwathAxes(runs, ions, {}, cohort_processing(summaries)), row, known

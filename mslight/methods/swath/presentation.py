@@ -29,7 +29,7 @@ class SwathPresentation(Presentation[SwathSettings, Runs]):
 
     def describe(self) -> str:
         runs = self.measured
-        origin = "Peaks were measured in columns of the images, on the pretrained model's list."
+        origin = "Peaks were measured in columns of the images, fixed once for the cohort."
         peaks = (
             f"{describe_ions(self.ions) if self.ions else origin} Their areas were corrected for "
             "sensitivity, logged and standardised; these are the values. Each run was also binned "

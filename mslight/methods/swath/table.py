@@ -23,7 +23,7 @@ def find_features(samples: str | Path, **options: Any) -> pd.DataFrame:
 
 def peak_table(runs: Runs) -> pd.DataFrame:
     """Of runs that were measured for `prepare`, which keeps the areas of single ions."""
-    assert runs.areas.ions is not None
     ions = runs.axes.ion_table[["feature", "mz", "minutes", "window", "group"]]
+    assert runs.areas.ions is not None
     areas = pd.DataFrame(runs.areas.ions.T, columns=runs.sheet.text("sample"))
     return pd.concat([ions.dropna(axis=1, how="all"), areas], axis=1)
