@@ -45,6 +45,7 @@ baselines: null # all of `estimators`, or a list such as [logistic,svm]
 save: network # the model that is saved and leads the report; or panel, or a baseline's name
 calibrate: true # fit each model's probabilities to held-out patients; a stack always is
 confidence: 0.9 # at which the report counts sure calls
+learning_curve: false # also score the saved model on parts of the training patients
 
 panel:
   size: null # also score a formula on so many markers, chosen in each fold; or auto
@@ -73,7 +74,7 @@ hydra:
   help:
     template: |
       mslight-train validates and saves a classifier. mslight-prepare takes the same keys, and
-      shows what the network would see; mslight-pretrain trains it without labels.
+      checks the cohort; mslight-pretrain trains it without labels.
 
         mslight-train experiment=table data.samples=samples.csv data.table=peaks.csv output=run1
         mslight-train experiment=swath data.samples=samples.csv output=run2

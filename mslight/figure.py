@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.collections import LineCollection, PathCollection, QuadMesh
 from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -64,7 +64,7 @@ def legend_beside(axis: Any, handles: Sequence[Any], names: Sequence[str], title
         axis.legend(
             handles[: len(texts)], texts, title=title + more, ncols=-(-len(texts) // 16),
             loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, title_fontsize=8, frameon=False,
-            labelspacing=0.3, handletextpad=0.3, columnspacing=0.8,
+            markerscale=1.5, labelspacing=0.3, handletextpad=0.3, columnspacing=0.8,
         )  # fmt: skip
 
 
@@ -114,7 +114,7 @@ class Picture:
         """A PNG at 300 dpi, which it also gives, with an SVG and the numbers beside it."""
         image = self._save_png(folder, PRINT_DPI)
         for dots in (each for axis in self.figure.axes for each in axis.collections):
-            if len(np.asarray(dots.get_offsets())) > MOST_VECTOR_DOTS:
+            if isinstance(dots, QuadMesh) or len(np.asarray(dots.get_offsets())) > MOST_VECTOR_DOTS:
                 dots.set_rasterized(True)
         with matplotlib.rc_context(_STYLE), atomic(folder / f"{self.name}.svg") as partial:
             self.figure.savefig(partial, dpi=PRINT_DPI, format="svg")

@@ -18,7 +18,7 @@ from mslight.estimators.training import Training
 from mslight.study.pretrained import Pretrained
 from mslight.study.recipe import Importance, Permutation, Recipe
 
-_SWITCHES = dict.fromkeys(("resume", "demo", "report", "calibrate"), bool)
+_SWITCHES = dict.fromkeys(("resume", "demo", "report", "calibrate", "learning_curve"), bool)
 _PLAIN = {"val_size": float, "baselines": list[str] | None, "save": str, "seed": NonNegativeInt,
           "confidence": Share, **_SWITCHES}  # fmt: skip
 

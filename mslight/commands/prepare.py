@@ -1,4 +1,4 @@
-"""`mslight-prepare`: what the network would see, with pictures; or a first sheet for a table."""
+"""`mslight-prepare`: a cohort's quality, and what models would see; or a table's first sheet."""
 
 import sys
 from pathlib import Path
@@ -40,13 +40,15 @@ def _prepare(config: dict[str, Any]) -> None:
     app.allow_local_imports()
     from mslight.commands.build import build_data
     from mslight.evaluate.splits import Fold
-    from mslight.io.files import write_text
+    from mslight.io.files import write_csv, write_text
     from mslight.methods.base import Context
     from mslight.progress import say
+    from mslight.quality.review import review
     from mslight.quiet import quiet
+    from mslight.report.quality import verdict, write_quality_report
     from mslight.study.output import claim, publish
 
-    with quiet(), claim(output, ["notes.txt"]):
+    with quiet(), claim(output, ["notes.txt", "quality.csv", "report.html", "figures"]):
         if config["demo"]:
             simulate(config, output / "simulated")
         data = build_data(config)
@@ -55,12 +57,20 @@ def _prepare(config: dict[str, Any]) -> None:
         notes = (
             ["Simulated data.", *cohort.measured.notes] if config["demo"] else cohort.measured.notes
         )
+        found = review(cohort, shown)
         with publish(output) as folder:
             shown.export(folder, cohort.study)
+            write_csv(found.samples, folder / "quality.csv")
+            if config["report"]:
+                write_quality_report(found, shown, notes, folder, config["demo"])
             write_text("\n".join([*notes, shown.describe(), ""]), folder / "notes.txt")
     for note in notes:
         say(note)
-    say(f"Samples prepared: {len(cohort.study)}. See {output}")
+    judged = verdict(found)
+    for sentence in (judged.headline, *judged.details):
+        say(sentence)
+    see = output / "report.html" if config["report"] else output
+    say(f"Samples prepared: {len(cohort.study)}. See {see}")
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ from mslight.evaluate.scorers import scorer_for
 from mslight.evaluate.shift import Shift
 from mslight.evaluate.sureness import Sureness
 from mslight.figure import Picture
+from mslight.statistics.features import Statistics
 from mslight.targets import Target
 
 FORMAT = 3
@@ -105,6 +106,8 @@ class Results:
     network: NetworkResult | None = None
     panel: PanelResult | None = None
     permutation: PermutationTest | None = None
+    statistics: Statistics | None = None
+    learning_curve: pd.DataFrame | None = None  # patients, value, low, high
     per_pixel: Summary | None = None  # the scores of held-out maps
     sureness: Sureness | None = None
     refusals: Refusals | None = None  # with three or more classes
@@ -332,6 +335,8 @@ class Results:
         if test := self.permutation:
             p, key = test.p_value(self.score(test.model).value), f"{self.leading.metric}s"
             found["permutation"] = {"model": test.model, "p": p, key: test.scores}
+        if self.learning_curve is not None:
+            found["learning_curve"] = self.learning_curve.to_dict("records")
         if self.sureness:
             found["calls"] = asdict(self.sureness)
         if self.refusals:

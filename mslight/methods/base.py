@@ -16,8 +16,10 @@ from mslight.cohort import Cohort, Measurements, is_study
 from mslight.figure import Picture
 from mslight.io.memory import Frame
 from mslight.io.sheet import Sheet
+from mslight.methods.library import short_titles
 from mslight.methods.pictures import feature_strips, sample_map
 from mslight.targets import Classes, Kind, Target
+from mslight.transforms.intensities import Logarithm
 from mslight.transforms.scaling import Scaling, chunks
 
 View = Callable[[np.ndarray], np.ndarray]  # from rows to a matrix (row, column)
@@ -225,14 +227,34 @@ class Presentation(Generic[S, M]):
     def text(self, role: str, rows: np.ndarray) -> np.ndarray:
         return self.measured.sheet.text(role)[rows]
 
+    def who(self, rows: np.ndarray) -> pd.DataFrame:
+        """What pictures and their CSV files say of each row."""
+        roles = ("sample", "patient", "label", "batch")
+        return pd.DataFrame({role: self.text(role, rows) for role in roles})
+
+    def measured_logs(self) -> np.ndarray:
+        """(row, feature) log2 intensities before normalising; NaN where nothing was detected.
+
+        Features that are no intensities come last in the table, and may be left off.
+        """
+        table = self.measured.table
+        return Logarithm.fit(table, None).measured(table)
+
+    def logs(self) -> np.ndarray:
+        """The same after normalising, with nothing filled in. Statistics and quality use them."""
+        return self.measured_logs()
+
+    def peak_counts(self) -> np.ndarray | None:
+        """(row,) each sample's own peaks, where every sample has a value for every feature."""
+        return None
+
     def describe(self) -> str:
         """Sentences for the report's methods, which name any axis fixed for the whole cohort."""
         return "Values were standardised."
 
     def pictures(self, rows: np.ndarray) -> list[Picture]:
         """A few pictures of the inputs."""
-        labels, batches = self.text("label", rows), self.text("batch", rows)
-        return [sample_map(self.prepared.values[rows], labels, batches)]
+        return [sample_map(self.prepared.values[rows], self.who(rows))]
 
     def arrange(self, importance: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
         """importance.csv as the user should read it, such as with related features merged."""
@@ -240,12 +262,22 @@ class Presentation(Generic[S, M]):
 
     def feature_pictures(self, importance: pd.DataFrame, cohort: Cohort) -> list[Picture]:
         """Where the important features lie."""
-        return [self.strips(importance, cohort, list(importance["feature"][:8]))]
+        return [self.strips(importance, cohort, short_titles(importance[:8], 30))]
 
     def strips(self, importance: pd.DataFrame, cohort: Cohort, titles: list[str]) -> Picture:
         columns = pd.Index(self.measured.features["feature"]).get_indexer(importance["feature"][:8])
-        values = self.prepared.values[np.ix_(cohort.labelled, columns)]
-        return feature_strips(values, titles, self.text("label", cohort.labelled))
+        rows = cohort.labelled
+        logs = pd.DataFrame(self.logs()[rows]).reindex(columns=columns)
+        values, gaps = (
+            self.prepared.values[np.ix_(rows, columns)],
+            self.prepared.gaps(rows)[:, columns],
+        )
+        # Folds may have used a feature that the whole cohort's filters drop.
+        dropped = ~values.any(axis=0)
+        values = np.where(dropped, ((logs - logs.mean()) / logs.std()).fillna(0), values)
+        gaps = np.where(dropped, logs.isna(), gaps)
+        named = pd.DataFrame(values, columns=importance["feature"][:8])
+        return feature_strips(named, gaps, titles, self.who(rows))
 
     def export(self, folder: Path, rows: np.ndarray) -> None:
         """Write what `mslight-prepare` gives."""

@@ -8,11 +8,12 @@ import pandas as pd
 
 from mslight.cohort import Measurements
 from mslight.errors import InputError
+from mslight.figure import shorten
 from mslight.io.formulas import USUAL_ADDUCTS, adduct_of
 from mslight.io.library import Library
 from mslight.transforms.intervals import pairs_within
 
-Names = dict[str, tuple[str, float]]  # by feature: its annotation, and the error in ppm
+Names = dict[str, tuple[str, float | None]]  # by feature: its annotation, and a library's ppm
 
 TABLE_PPM = 15.0  # the tolerance for a table's m/z, to which its rounding is added
 UNIT_RESOLUTION = 0.3  # the least tolerance, in m/z, where masses are not accurate
@@ -46,22 +47,47 @@ def annotate(
 
 
 def named(measured: Measurements, names: Names) -> Measurements:
-    """With `annotation` and `ppm` after each feature's name, unless it has them already."""
+    """With `annotation` after each feature's name, and `ppm` if a library matched it.
+
+    What the export calls a feature comes first. Names from a library are never replaced.
+    """
     features = measured.features
-    if "annotation" in features:
+    if "annotation" in features and "ppm" in features:
         return measured
     columns = pd.DataFrame(list(names.values()), list(names), ["annotation", "ppm"])
     first = features[["feature"]].join(columns.astype({"ppm": float}), on="feature")
-    rest = features.drop(columns=["feature", "ppm"], errors="ignore")
-    return replace(measured, features=first.fillna({"annotation": ""}).join(rest))
+    own = features["annotation"] if "annotation" in features else [""] * len(features)
+    first["annotation"] = [
+        new if old in new else "; ".join(filter(None, [old, new]))
+        for old, new in zip(own, first["annotation"].fillna(""), strict=True)
+    ]
+    if names and first["ppm"].isna().all():
+        first = first.drop(columns="ppm")
+    rest = features.drop(columns=["feature", "annotation", "ppm"], errors="ignore")
+    return replace(measured, features=first.join(rest))
 
 
 def names_of(features: pd.DataFrame) -> Names:
-    """What `named` added, for a saved model to keep."""
-    if "annotation" not in features:
-        return {}
-    found = features.loc[features["annotation"] != "", ["feature", "annotation", "ppm"]]
-    return {feature: (text, ppm) for feature, text, ppm in found.itertuples(index=False)}
+    """The annotations, for a saved model to keep."""
+    found = features.reindex(columns=["feature", "annotation", "ppm"]).dropna(subset="annotation")
+    return {
+        feature: (text, None if np.isnan(ppm) else ppm)
+        for feature, text, ppm in found.itertuples(index=False)
+        if text
+    }
+
+
+def short_titles(table: pd.DataFrame, most: int) -> list[str]:
+    """For a figure: each row's annotation before its `feature`, in at most so many characters."""
+    titles = []
+    for feature, text in table.reindex(columns=["feature", "annotation"]).fillna("").to_numpy():
+        if not text:
+            titles.append(shorten(feature, most))
+            continue
+        known_as = shorten(feature, most // 3)
+        room = most - len(known_as) - 3
+        titles.append(f"{text if len(text) <= room else text[: room - 1] + '…'} ({known_as})")
+    return titles
 
 
 def with_names(table: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:

@@ -29,7 +29,10 @@ def embed(picture: Picture, folder: Path, simulated: bool = False) -> Embedded:
         picture.figure.text(0.003, 0.003, "simulated data", fontsize=7, color="#a33")
     image = picture.save_for_print(folder)
     light = image.reduce(2 if image.width <= SHARP_UP_TO else 3)
-    light.quantize(method=Image.Quantize.FASTOCTREE).save(png := io.BytesIO(), "png")
+    light = light.quantize(method=Image.Quantize.FASTOCTREE)
+    # White is averaged with its near shades, and would show as a grey box.
+    light.putpalette([255 if level >= 248 else level for level in light.getpalette() or []])
+    light.save(png := io.BytesIO(), "png")
     scale = PAGE_DPI / PRINT_DPI
     width, height = round(image.width * scale), round(image.height * scale)
     tips = []

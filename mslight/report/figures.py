@@ -1,6 +1,6 @@
 """The figures that every method's report has. Curves pool the held-out patients of all folds."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,13 @@ from mslight.evaluate.results import Results
 from mslight.evaluate.roles import Role
 from mslight.evaluate.scorer import TITLES, Scorer
 from mslight.figure import GREY, LINES, Picture, colour, shorten, subplots
-from mslight.report.wording import title
+from mslight.methods.library import short_titles
+from mslight.report.wording import estimate, title
 from mslight.targets import balanced_weights
 
 FOR_DASHBOARDS = ("roc", "confusion", "kaplan_meier")  # they show no ids
 _LOSSES = {"train_loss": "Training", "val_loss": "Validation", "held_out_loss": "Held out"}
+DRAWS = 400  # for the band of a ROC curve
 MOST_CURVES = 7  # with more classes, the hardest are drawn
 MOST_COUNTED = 12  # classes whose confusion matrix has room for its counts
 
@@ -45,22 +47,57 @@ def models(results: Results) -> Picture:
     return Picture("models", "All models, on the same held-out patients.", figure, numbers)
 
 
-def _curves(results: Results) -> list[tuple[str, np.ndarray, np.ndarray]]:
-    """(name, truth, probability): each class against the rest, or the lead beside its rival."""
+class Curve(NamedTuple):
+    """One class against the rest: its `auc`, and each scored unit's `truth`, `p` and `patient`."""
+
+    name: str
+    truth: np.ndarray
+    p: np.ndarray
+    patient: np.ndarray
+    auc: Estimate
+
+
+def _curves(results: Results) -> list[Curve]:
+    """Each class against the rest, or the lead beside its rival."""
     assert isinstance(lead := results.leading, ClassScorer)
     if len(lead.classes) > 2:
         areas = lead.auc_by_class()
         hardest = sorted(areas, key=lambda name: areas[name].value)[:MOST_CURVES]
-        lines = [(name, lead.frame, name) for name in sorted(hardest)]
+        lines = [(name, lead.frame, name, areas[name]) for name in sorted(hardest)]
     else:
         network = results.named(Role.NETWORK)
         rival = results.best_baseline if results.lead == network else network
-        names = [name for name in (results.lead, rival) if name]
         lines = [
-            (title(results, name), results.scorers[name].frame, lead.positive) for name in names
+            (title(results, name), results.scorers[name].frame, lead.positive, results.score(name))
+            for name in (results.lead, rival)
+            if name
         ]
-    found = [(n, (f["label"] == c).to_numpy(), f[f"p_{c}"].to_numpy()) for n, f, c in lines]
-    return [(shorten(name, 28), truth, p) for name, truth, p in found if 0 < truth.mean() < 1]
+    found = [
+        Curve(
+            shorten(name, 28),
+            np.array(f["label"] == c),
+            np.array(f[f"p_{c}"]),
+            np.array(f["patient"]),
+            auc,
+        )
+        for name, f, c, auc in lines
+    ]
+    return [curve for curve in found if 0 < curve.truth.mean() < 1]
+
+
+def roc_band(curve: Curve, alarms: np.ndarray) -> np.ndarray:
+    """(2, point): the ends of the sensitivity's 95% interval at each share of false alarms.
+
+    It is a Bayesian bootstrap of patients, so no draw lacks a class.
+    """
+    order, patient = np.argsort(-curve.p), pd.factorize(curve.patient)[0]
+    cuts = np.flatnonzero(np.diff(curve.p[order], append=-1))  # tied patients are called together
+    truth, draws = curve.truth[order], []
+    for weight in np.random.default_rng(0).exponential(size=(DRAWS, patient.max() + 1)):
+        own = weight[patient[order]]
+        x, y = (np.r_[0, np.cumsum(own * side)[cuts]] for side in (~truth, truth))
+        draws.append(np.interp(alarms, x / x[-1], y / y[-1]))
+    return np.quantile(draws, [0.025, 0.975], axis=0)
 
 
 def _which(results: Results) -> str:
@@ -82,19 +119,32 @@ def _square(
 
 
 def roc(results: Results) -> Picture:
-    lines = {name: roc_curve(truth, p)[:2] for name, truth, p in _curves(results)}
+    curves, many = _curves(results), len(results.target.names) > 2
+    lines = {c.name: roc_curve(c.truth, c.p)[:2] for c in curves}
     figure, axis, numbers = _square("1 − specificity", "Sensitivity", lines)
+    names = [f"{shorten(c.name, 20)}: {estimate(c.auc)}" for c in curves]
+    count = f"AUC, n = {results.leading.frame['patient'].nunique():,} patients"
+    style = {"fontsize": 7 if many else 8, "title_fontsize": 8, "frameon": False}
+    axis.legend(axis.lines, names, title=count, loc="lower right", **style)
     axis.plot([0, 1], [0, 1], ":", color=GREY)
+    alarms = np.linspace(0, 1, 201)
+    for index, curve in enumerate(curves if many else curves[:1]):
+        low, high = roc_band(curve, alarms)
+        axis.fill_between(
+            alarms, low, high, color=colour(index), alpha=0.06 if many else 0.15, lw=0
+        )
+        band = {"curve": f"{curve.name}, band", "1 − specificity": alarms, "low": low, "high": high}
+        numbers = pd.concat([numbers, pd.DataFrame(band)])
+    pooled = "" if results.external else " The curve pools the folds, and the AUC is their mean."
     return Picture(
-        "roc",
-        "ROC: the trade between missed cases and false alarms." + _which(results),
-        figure,
-        numbers,
+        "roc", f"ROC, with a pointwise 95% band.{pooled}{_which(results)}", figure, numbers
     )
 
 
 def precision_recall(results: Results) -> Picture:
-    lines = {name: precision_recall_curve(truth, p)[1::-1] for name, truth, p in _curves(results)}
+    lines = {
+        name: precision_recall_curve(truth, p)[1::-1] for name, truth, p, *_ in _curves(results)
+    }
     figure, _, numbers = _square(
         "Recall (sensitivity)", "Precision (PPV)", lines, drawstyle="steps-post"
     )
@@ -105,7 +155,7 @@ def precision_recall(results: Results) -> Picture:
 
 def calibration(results: Results) -> Picture:
     lines = {}
-    for name, truth, p in _curves(results):
+    for name, truth, p, *_ in _curves(results):
         labels = results.scorers[results.lead].frame["label"].to_numpy()
         weights = balanced_weights(labels)
         bins = np.array_split(np.argsort(p), int(np.clip(len(p) // 15, 2, 8)))
@@ -124,8 +174,8 @@ def confusion(results: Results) -> Picture:
     frame, classes, many = lead.frame, lead.classes, len(lead.classes) > MOST_COUNTED
     counts = confusion_matrix(lead.labels, lead.called, labels=range(len(classes)))
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    figure, axis = subplots(size=(2 + 0.17 * len(classes),) * 2 if many else (4.4, 4))
-    axis.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    figure, axis = subplots(size=(2 + 0.15 * len(classes),) * 2 if many else (4.4, 4))
+    axis.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts):
         shade = "white" if shares[row, column] > 0.55 else "black"
         if count or not many:
@@ -189,7 +239,10 @@ def prevalence(results: Results) -> Picture:
         axis.plot(share, value, color=colour(index), label=name)
         axis.fill_between(share, low, high, color=colour(index), alpha=0.15, linewidth=0)
     axis.set(
-        xscale="log", xlabel=f"Prevalence of {shorten(results.target.positive)}", ylim=(-0.02, 1.02)
+        xscale="log",
+        xlabel=f"Prevalence of {shorten(results.target.positive)}",
+        ylabel="Share of the calls that are right",
+        ylim=(-0.02, 1.02),
     )
     axis.set_xlim(share[0], share[-1])  # with one class, there are no curves to go by
     axis.set_xticks([0.001, 0.01, 0.1, 0.5], ["0.1%", "1%", "10%", "50%"])
@@ -220,7 +273,7 @@ def importance(top: pd.DataFrame) -> Picture:
         axis.barh(part.index, part["importance"], xerr=part["sd"], color=colour(i), ecolor=GREY)
         for i, part in enumerate(top[top["direction"] == name] for name in directions)
     ]
-    axis.set_yticks(top.index, [shorten(name, 48) for name in top["feature"]], fontsize=8)
+    axis.set_yticks(top.index, short_titles(top, 54), fontsize=8)
     axis.set(xlabel="Importance", ylim=(len(top) - 0.4, -0.6))
     names = [shorten(direction) or "constant" for direction in directions]
     figure.legend(bars, names, loc="outside lower center", ncols=3, fontsize=8, frameon=False)

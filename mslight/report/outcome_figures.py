@@ -11,7 +11,7 @@ FEWEST_FOR_THIRDS = 60  # patients
 
 
 def predicted(results: Results) -> Picture:
-    numbers = results.leading.frame[["predicted", "value"]]
+    numbers = results.leading.frame[["patient", "predicted", "value"]]
     figure, axis = subplots(size=(4.4, 4))
     axis.scatter(numbers["predicted"], numbers["value"], s=14, color=colour(0), alpha=0.6)
     axis.axline((numbers["value"].mean(),) * 2, slope=1, linestyle=":", color=GREY)
@@ -22,7 +22,7 @@ def predicted(results: Results) -> Picture:
 
 def errors(results: Results) -> Picture:
     frame = results.leading.frame
-    numbers = frame[["predicted"]].assign(error=frame["value"] - frame["predicted"])
+    numbers = frame[["patient", "predicted"]].assign(error=frame["value"] - frame["predicted"])
     figure, axis = subplots(size=(4.4, 4))
     axis.scatter(numbers["predicted"], numbers["error"], s=14, color=colour(0), alpha=0.6)
     for level in (0, *numbers["error"].quantile([0.025, 0.975])):

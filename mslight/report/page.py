@@ -9,7 +9,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from mslight.evaluate.checks import ARTEFACTS
 from mslight.evaluate.results import Results
 from mslight.io.files import write_text
-from mslight.report import figures, outcome_figures, panel, tables, tripod, wording
+from mslight.report import (
+    figures,
+    markers,
+    outcome_figures,
+    panel,
+    planning,
+    tables,
+    tripod,
+    wording,
+)
 from mslight.report.embedding import embed
 
 SHOWN_FEATURES = 20
@@ -34,6 +43,8 @@ def render(template: str, **values: Any) -> str:
 
 def write_report(results: Results, folder: Path) -> None:
     plots = [*_PLOTS[results.target.kind]]
+    if len(results.target.names) > 2:  # the first one leads the page
+        plots.insert(0, plots.pop())
     plots += [figures.decision_curve, figures.prevalence] if results.target.has_positive else []
     plots += [figures.learning] if results.network else []
     page = render(
@@ -53,6 +64,8 @@ def write_report(results: Results, folder: Path) -> None:
             "tables": tables,
             "figures": figures,
             "panel": panel,
+            "markers": markers,
+            "planning": planning,
             "tripod": tripod,
             "wording": wording,
         },

@@ -42,6 +42,7 @@ def markers(results: Results) -> pd.DataFrame:
             "Marker": rows["feature"],
             **({"Annotation": rows["annotation"]} if "annotation" in rows else {}),
             "Chosen in folds": rows["chosen"].map("{:.0%}".format),
+            "Detected": rows["detected"].fillna(1).map("{:.0%}".format),
             "Enters as": rows["transform"],
             "If missing or without a log, enter": rows["if_missing"].map("{:.5g}".format),
         }

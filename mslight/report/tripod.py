@@ -78,7 +78,7 @@ def checklist(results: Results) -> pd.DataFrame:
         ("7", "Data preparation", "Methods", "What was done before the export"),
         ("8", "Outcome", "The classes or values", "Definition, timing, assessors and blinding"),
         ("9", "Predictors", "Methods; features", "How and when measured, and blinding"),
-        ("10", "Sample size", "The cohort", "Why it is enough"),
+        ("10", "Sample size", "Would more patients help?", "Why it is enough"),
         ("11", "Missing data", "The cohort; methods",
          "Why values are missing, and why any patient was left out"),
         ("12", "Analysis", "Methods" + "; scores by batch" * bool(results.by_batch),

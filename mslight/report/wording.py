@@ -11,6 +11,7 @@ from mslight.evaluate.intervals import Estimate
 from mslight.evaluate.metrics import ClassScorer
 from mslight.evaluate.results import Results
 from mslight.evaluate.roles import Role, Scored
+from mslight.methods.library import short_titles
 from mslight.study.external import describe_outside
 from mslight.targets import Target
 
@@ -231,7 +232,7 @@ def _score(results: Results) -> str:
 def _panel(results: Results) -> list[str]:
     if results.panel is None or (name := results.named(Role.PANEL)) is None:
         return []
-    markers = results.panel.features
+    markers = short_titles(results.panel.table.drop_duplicates("feature"), 60)
     text = f"The panel has {len(markers)} markers: {listing(markers, 8)}."
     if results.lead == name:
         return [f"{text} For that score, they were chosen anew in each fold."]

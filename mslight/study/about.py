@@ -75,7 +75,7 @@ class About:
         share_rule: If it learnt from regions, how it calls a whole section.
         recalibrated_on: How many patients it was last recalibrated on; 0 if it never was.
         notes: What every prediction should say of it.
-        names: What a library said of its features.
+        names: What the export and a library said of its features.
     """
 
     mslight: str

@@ -15,8 +15,10 @@ from mslight.evaluate.results import Results
 from mslight.evaluate.roles import Role, Scored
 from mslight.evaluate.scorer import REFUSED
 from mslight.evaluate.sureness import Sureness
+from mslight.figure import Picture
 from mslight.study.calling import Calls
 from mslight.study.description import describe_external
+from mslight.study.outlines import among_training
 from mslight.study.saved import SavedModel
 
 RECALIBRATED, NO_CALL = "recalibrated", "no call"
@@ -62,8 +64,17 @@ def validate(
         threshold=calls.caller.threshold,
         external=True,
         methods=describe_external(about, recalibrated_here=before is not None),
-        inputs=data.presentation.pictures(cohort.labelled),
+        inputs=_pictures(model, data),
     )
+
+
+def _pictures(model: SavedModel, data: CohortDataModule) -> list[Picture]:
+    """The method's own, with the PCA on the training cohort's axes."""
+    rows, shown, about = data.cohort.labelled, data.presentation, model.about
+    values, shapes = shown.prepared.values[rows], about.reference.novelty.shapes
+    outlined = among_training(shapes, about.target.names, values, shown.who(rows))
+    pictures = shown.pictures(rows)
+    return [outlined, *(p for p in pictures if p.name != outlined.name)] if outlined else pictures
 
 
 def _scored_rows(calls: Calls, cohort: Cohort, name: str) -> pd.DataFrame:

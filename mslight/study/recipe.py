@@ -93,6 +93,7 @@ class Recipe:
     output: Path
     resume: bool
     report: bool
+    learning_curve: bool
     demo: bool
     config: dict[str, Any]
     further_features: int = 0

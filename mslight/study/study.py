@@ -24,11 +24,12 @@ from mslight.io.files import write_csv
 from mslight.methods.base import Context
 from mslight.methods.library import with_names
 from mslight.progress import rank, say, track
-from mslight.study import folds, processes
+from mslight.statistics.features import feature_statistics
+from mslight.study import folds, learning_curve, processes
 from mslight.study.description import describe_importance, describe_methods
 from mslight.study.entries import entries
 from mslight.study.final import final_model, held_out_calls
-from mslight.study.folds import FoldResult
+from mslight.study.folds import FoldResult, ModelResult
 from mslight.study.inputs import input_paths
 from mslight.study.maps import write_maps
 from mslight.study.output import own_folder
@@ -151,6 +152,13 @@ class Study:
             for number in range(recipe.permutation.count)
         }
         self.permuted = self._run(permutations, float, "Permuting labels")
+        smaller = learning_curve.smaller_folds(recipe, cohort, splits)
+        parts: dict[str, Task[ModelResult]] = {
+            f"curve-{number}": partial(learning_curve.predict_fold, recipe, cohort, fold)
+            for number, fold in enumerate(smaller)
+        }
+        found = self._run(parts, ModelResult, "Training on fewer patients")
+        self.smaller = list(zip(smaller, found, strict=True))
         train, val = with_validation(cohort.frame, recipe.val_size, recipe.cv.seed)
         self.whole = recipe.serve(cohort, Fold(train, val, test=train[:0]))
         wanted = dict.fromkeys([recipe.save, *([PANEL] if recipe.panel else [])])
@@ -167,6 +175,7 @@ class Study:
         models, validation = [e.scored for e in self.entries.values()], self.splits.description
         rivals = [model.name for model in models if model.role in RIVALS]
         network = self.folds[0].network.description
+        statistics = feature_statistics(cohort, shown)
         results = Results(
             folds.prediction_rows(cohort, self.splits.folds, self.folds),
             cohort.frame,
@@ -188,17 +197,21 @@ class Study:
             covariates=screening.covariates(cohort.sheet, recipe.data.settings.covariates),
             missing=screening.missingness(cohort, shown.prepared),
             network=self._network_result(),
+            statistics=statistics,
             savable=self.savable,
             balanced=self.final.assumes_equal_classes(),
             methods=describe_methods(recipe, shown.describe(), network, validation, rivals),
             inputs=shown.pictures(cohort.labelled),
         )
+        if recipe.learning_curve:
+            results.learning_curve = learning_curve.curve(results, self.splits.folds, self.smaller)
         if self.permuted:
             results.permutation = PermutationTest(recipe.permutation.model, self.permuted)
         if self.panel and (formula := self.panel.as_formula()):
             in_folds = [fold.models[PANEL].markers for fold in self.folds]
             panel = panel_result(formula, cohort.target, in_folds)
-            results.panel = replace(panel, table=with_names(panel.table, cohort.measured.features))
+            table = panel.table.join(statistics.table.set_index("feature")["detected"], "feature")
+            results.panel = replace(panel, table=with_names(table, cohort.measured.features))
             results.methods += f" The panel was {self.panel.summary().description}."
         tested = list(zip(self.splits.folds, self.folds, strict=True))
         if calls := held_out_calls(cohort, recipe.save, tested, recipe.confidence):
@@ -230,11 +243,12 @@ class Study:
 
     def write(self, results: Results, folder: Path) -> None:
         """All result files but the report and metrics.json."""
-        assert results.network is not None
+        assert results.network is not None and results.statistics is not None
         marked = {"data": "simulated"} if self.recipe.demo else {}
         write_csv(results.predictions, folder / "predictions.csv")
         write_csv(folds.split_rows(self.cohort, self.splits.folds), folder / "splits.csv")
         write_csv(results.network.importance.assign(**marked), folder / "importance.csv")
+        write_csv(results.statistics.table.assign(**marked), folder / "statistics.csv")
         self.whole.presentation.export_features(folder, results.network.importance)
         if results.panel:
             write_csv(results.panel.table.assign(**marked), folder / "panel.csv")

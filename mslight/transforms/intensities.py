@@ -45,6 +45,10 @@ class Logarithm:
         shifted = values.clip(0) + self.offset
         return np.log2(np.where(shifted > 0, shifted, np.nan))
 
+    def measured(self, values: np.ndarray) -> np.ndarray:
+        """Logs without the offset, which would shrink a fold change; NaN where nothing was seen."""
+        return values.copy() if self.scale == "log" else plain_logs(values)
+
     def written(self, name: str) -> str:
         """As a term of a formula."""
         plus = f" + {self.offset:g}" if self.offset else ""
@@ -58,6 +62,10 @@ class Logarithm:
         if self.scale == "presence":
             return np.zeros(values.shape, bool)
         return ~(values > 0) if self.scale == "linear" else np.isnan(values)
+
+
+def plain_logs(intensities: np.ndarray) -> np.ndarray:
+    return np.log2(np.where(intensities > 0, intensities, np.nan))
 
 
 def blurred(statistic: np.ndarray, training: np.ndarray) -> np.ndarray:

@@ -67,7 +67,12 @@ def test_names_reach_every_file_and_change_no_score(trained, quick, serum, comma
     peaks = pd.read_csv(serum / "peaks.csv")
     names = pd.DataFrame({"name": "<b>" + peaks["row ID"], "mz": peaks["row m/z"] * (1 - 2e-6)})
     names.to_csv(tmp_path / "standards.csv", index=False)
-    words = ["data.library=standards.csv", "panel.size=2", "data.covariates=[age,sex]"]
+    words = [
+        "data.library=standards.csv",
+        "panel.size=2",
+        "data.covariates=[age,sex]",
+        "report=true",
+    ]
     run = mslight.train(quick(f"output={tmp_path}/run", *words))
     ours, plain = (each.predictions.query("model == 'network'") for each in (run, trained))
     np.testing.assert_array_equal(ours["p_case"], plain["p_case"])

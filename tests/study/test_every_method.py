@@ -19,7 +19,7 @@ OPTIONS = {"swath": "data.size=64 model.encoder=resnet18 model.pixels=64 model.p
 def test_survival_is_scored_saved_and_explained(method, command, tmp_path):
     words = [f"experiment={method}", *OPTIONS.get(method, "").split()]
     demo = ["demo=true", "simulation.patients=16", *SMALL[method].split(), "output=made"]
-    assert command("mslight-prepare", *words, *demo)[0] == 0
+    assert command("mslight-prepare", *words, *demo, "report=false")[0] == 0
     made = yaml.safe_load((tmp_path / "made/simulated/simulation.json").read_text())
     files = {k: str(v).replace(made["folder"], "made/simulated") for k, v in made["data"].items()}
     sheet = pd.read_csv(files["samples"]).dropna(subset="label")

@@ -166,7 +166,10 @@ def test_a_run_killed_as_it_publishes_is_taken_back_and_finished(quick, command,
 @pytest.mark.parametrize("name", ["2024_01_15", "1.10", "007", "1e3", "true"])
 def test_the_output_is_the_path_as_typed(command, serum, name):
     data = [f"data.samples={serum}/samples.csv", f"data.table={serum}/peaks.csv"]
-    assert command("mslight-prepare", "experiment=gel", *data, f"output={name}")[0] == 0
+    assert (
+        command("mslight-prepare", "experiment=gel", *data, "report=false", f"output={name}")[0]
+        == 0
+    )
     assert [folder.name for folder in Path().iterdir()] == [name]
 
 

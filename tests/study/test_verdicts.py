@@ -120,7 +120,7 @@ def test_the_filters_give_one_answer_in_any_base_of_logs(command, tmp_path):
         table = pd.DataFrame(natural / np.log(base), ids).add_prefix("f")
         table.to_csv("t.csv", index_label="sample")
         words = ["experiment=gel", "data.samples=s.csv", "data.table=t.csv", f"output=base{base}"]
-        assert command("mslight-prepare", *words)[0] == 0
+        assert command("mslight-prepare", *words, "report=false")[0] == 0
         assert list(pd.read_csv(f"base{base}/features.csv")["kept"]) == [False] * 5 + [True] * 45
 
 

@@ -20,7 +20,7 @@ from mslight.io.numbers import (
     settle_mark,
     to_numbers,
 )
-from mslight.io.tables import names
+from mslight.io.tables import identities, names
 from mslight.io.tables.layout import OTHER
 from mslight.io.tables.layouts import PLAIN
 from mslight.io.tables.names import Naming
@@ -110,16 +110,22 @@ class _Pivot:
         self.slots: list[int] = []  # each run's column of `values`, or -1
         self.flagged = {flag.what: Keys(quantity.names, report.name) for _, flag in self.flags}
         self.counts: Counter[str] = Counter()
+        self.described: dict[int, list[str]] = {place: [] for place in identities.places(titles)}
 
     def read(self) -> None:
         columns = {*self.runs.columns, *self.features.columns, self.quantity.column, *self.at_most}
+        columns |= self.described.keys()
         for batch in self.report.batches(sorted(columns | {place for place, _ in self.flags})):
             rows = data_rows(self.report, batch)
             runs = np.zeros(len(rows), np.int64)
             runs[rows] = self.runs.number(batch, rows)
             self._place_new_runs()
             rows = self._passing(batch, rows, runs)
-            features = self.features.number(batch, rows)
+            known, features = len(self.features), self.features.number(batch, rows)
+            new = np.flatnonzero(features >= known)
+            firsts = np.flatnonzero(rows)[new[np.unique(features[new], return_index=True)[1]]]
+            for place, cells in self.described.items():
+                cells += as_text(batch[place].take(firsts)).to_pylist()
             slots = np.array(self.slots, np.int64)[runs[rows]]
             rows[rows] = asked = slots >= 0
             self._store(features[asked], slots[asked], self._numbers(batch, rows))
@@ -282,6 +288,15 @@ def read_long(report: Report, samples: Sequence[str], options: Options, account:
     table.all_names = names.all_names([naming])
     if quantity.summed_by is None:
         table.stems = list(pivot.features.cells()[quantity.names[0]][lines])
+    table.identities = identities.by_feature(
+        list(
+            choice.naming.names
+            if quantity.summed_by is None
+            else pivot.features.cells()[quantity.summed_by]
+        ),
+        report.titles,
+        pivot.described,
+    )
     return table
 
 

@@ -79,6 +79,7 @@ class Table:
     logged: bool | None = None  # whether the values are logs, if the layout says
     failed: Sequence[str] = ()  # the samples that the maker's checks leave without a value
     stems: Sequence[str] = ()  # by feature, the first part of its name, such as its peptide
+    identities: dict[str, str] = field(default_factory=dict)  # genes, proteins, compounds
 
 
 @dataclass

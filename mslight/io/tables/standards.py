@@ -56,7 +56,9 @@ def read_ratios(read: Callable[[Options], Table], options: Options, account: Acc
     account.notes.append(f"\"data.measure='{light.measure}'\" gives the raw values instead.")
     annotations = pd.DataFrame(index=list(naming.names[lines]))
     table = account.table(ratios.to_numpy()[lines].T.copy(), list(ratios), annotations)
-    return replace(table, all_names=names.all_names([naming]))
+    peptides = dict(zip(light.values, _peptides(light), strict=True))
+    identities = {peptides[ion]: text for ion, text in light.identities.items() if ion in peptides}
+    return replace(table, all_names=names.all_names([naming]), identities=identities)
 
 
 def _read_heavy(read: Callable[[Options], Table], raw: Options, light: Table) -> Table | None:

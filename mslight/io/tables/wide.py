@@ -12,7 +12,7 @@ from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.cells import Cells
 from mslight.io.numbers import SET_DECIMAL, UnreadableNumber, are_numbers, settle_mark, to_numbers
-from mslight.io.tables import line_names, measured, names
+from mslight.io.tables import identities, line_names, measured, names
 from mslight.io.tables.layout import Layout, Measure
 from mslight.io.tables.layouts import PLAIN, PROTEINS
 from mslight.io.tables.lines import GLANCE, Lines, find_lines, in_minutes
@@ -71,6 +71,10 @@ def read_wide(
     table = account.table(values, samples, _annotations(lines, choice, options.mark))
     if wrapper and (places := lines.titles.parts(wrapper.measure.names)):
         table.stems = list(lines[places[0]][choice.lines])
+    described = [p for p in identities.places(lines.titles) if at.in_rows or p not in at.positions]
+    lines.fetch(described)
+    columns = {place: lines[place][choice.lines] for place in described}
+    table.identities = identities.by_feature(list(table.values), lines.titles, columns)
     table.measure, table.all_names = measure, names.all_names(named.namings)
     table.positional = list(table.values.columns[_positional(choice)])
     return table

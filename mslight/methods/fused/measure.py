@@ -148,10 +148,12 @@ def joined(
         notes += counted(f"Samples without the table {name}", sheet.text("sample")[lacking])
         named = [f"{name}: {feature}" for feature in own.names]
         features.append(pd.DataFrame({"feature": named, "table": name}))
+        if name in parts and "annotation" in parts[name].features:
+            features[-1]["annotation"] = parts[name].features["annotation"].to_numpy()
     return Fused(
         sheet=sheet,
         table=np.hstack(blocks),
-        features=pd.concat(features, ignore_index=True),
+        features=pd.concat(features, ignore_index=True).fillna(""),
         axes=FusedAxes(axes),
         notes=notes,
         kind=f"{len(axes)} tables of features",

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
 
-from mslight.figure import GREY, Picture, colour, shorten, subplots
+from mslight.figure import GREY, Picture, colour, legend_beside, shorten, subplots
 from mslight.methods.gel.reference import preview
 
 
@@ -42,10 +42,11 @@ def dendrogram(values: np.ndarray, samples: np.ndarray, labels: np.ndarray) -> P
     axis.set_xticks(
         places[named], [shorten(s, 18) for s in samples[order][named]], rotation=90, fontsize=7
     )
-    axis.set_ylabel("Ward distance")
-    if any(classes):
-        axis.legend(dots, [shorten(name, 20) or "none" for name in classes], fontsize=8)
-    return Picture("dendrogram", "Samples grouped by their values, without labels.", figure)
+    axis.set(xlabel="Samples", ylabel="Ward distance")
+    legend_beside(axis, dots, list(classes))
+    numbers = pd.DataFrame({"sample": samples[order], "label": labels[order]})
+    caption = "Samples grouped by their values, without labels."
+    return Picture("dendrogram", caption, figure, numbers)
 
 
 def spot_map(importance: pd.DataFrame, reference: np.ndarray | None) -> Picture:

@@ -39,6 +39,7 @@ def steps(spectrum: Spectrum, treatment: Treatment, title: str) -> Picture:
     axes[0, 1].set_title("Around the strongest peak", fontsize=9, loc="left")
     for axis in axes[-1]:
         axis.set_xlabel("m/z")
+    figure.supylabel("Intensity", fontsize=9)
     figure.suptitle(shorten(title, 70), fontsize=10)
     return Picture("steps", "One spectrum after each step of its preparation.", figure)
 
@@ -77,8 +78,9 @@ def _image(axis: Any, bins: np.ndarray, grid: Grid) -> None:
     axis.set(xlabel="m/z", ylim=(len(image), 0))
 
 
-def gel_view(bins: np.ndarray, rows: np.ndarray, labels: np.ndarray, grid: Grid) -> Picture:
-    classes = np.unique(labels)
+def gel_view(bins: np.ndarray, rows: np.ndarray, who: pd.DataFrame, grid: Grid) -> Picture:
+    """`who` has the `sample` and `label` of each of the `rows`."""
+    labels, classes = who["label"].to_numpy(), np.unique(who["label"])
     most = max(MOST_ROWS // len(classes), 3)
     members = [rows[labels == name] for name in classes]
     members = [each[:: 1 + (len(each) - 1) // most] for each in members]
@@ -89,7 +91,9 @@ def gel_view(bins: np.ndarray, rows: np.ndarray, labels: np.ndarray, grid: Grid)
     names = [shorten(name or "no label", 28) for name in classes]
     axis.set_yticks((ends[1:] + ends[:-1]) / 2, names, fontsize=8)
     which = "Each spectrum" if ends[-1] == len(rows) else f"Each of {ends[-1]} spectra"
-    return Picture("gel_view", f"{which} as a row, by class; darker is stronger.", figure)
+    axis.set_ylabel("Spectra")
+    numbers = who.set_axis(rows).loc[np.concatenate(members)].assign(row=np.arange(ends[-1]) + 1)
+    return Picture("gel_view", f"{which} as a row, by class; darker is stronger.", figure, numbers)
 
 
 def class_means(means: dict[str, np.ndarray], top: pd.DataFrame, grid: Grid) -> Picture:
@@ -116,7 +120,8 @@ def class_means(means: dict[str, np.ndarray], top: pd.DataFrame, grid: Grid) -> 
             str(index + 1), (mz, 1), (0, 2 + 9 * (turn % 3)), ha="center", size=8, **place
         )
     caption = "Each class's mean spectrum, with the leading peaks marked by their rank."
-    return Picture("class_means", caption, figure)
+    numbers = pd.DataFrame({f"mean_{name}": mean for name, mean in means.items()}, grid.mz)
+    return Picture("class_means", caption, figure, numbers.reset_index(names="mz"))
 
 
 def peak_shapes(means: dict[str, np.ndarray], top: pd.DataFrame, grid: Grid) -> Picture:
@@ -141,5 +146,7 @@ def peak_shapes(means: dict[str, np.ndarray], top: pd.DataFrame, grid: Grid) -> 
         axis.set_title(f"{rank}: {peak.feature}", fontsize=8)
         axis.set_ylim(bottom=0)
         axis.tick_params(labelsize=7)
+    figure.supxlabel("m/z", fontsize=9)
+    figure.supylabel("Mean intensity", fontsize=9)
     many = " The three highest classes are named." if len(means) > MOST_LINES else ""
     return Picture("top_features", f"The class means around the leading peaks.{many}", figure)

@@ -12,11 +12,20 @@ from mslight.io.spectra.reader import read_spot
 from mslight.methods.base import Presentation
 from mslight.methods.spectra import pictures as draw
 from mslight.methods.spectra.measure import Spectra, SpectraSettings
+from mslight.transforms.intensities import plain_logs
 
 _VARIANCE = {"sqrt": "square-rooted", "log": "logged"}
 
 
 class SpectraPresentation(Presentation[SpectraSettings, Spectra]):
+    def measured_logs(self) -> np.ndarray:
+        """Of the treated heights; doubled if those are square roots, so that ratios stay true."""
+        power = 2 if self.measured.axes.treatment.variance == "sqrt" else 1
+        return power * plain_logs(self.measured.table)
+
+    def peak_counts(self) -> np.ndarray:
+        return self.measured.quality["peaks"].to_numpy()
+
     def describe(self) -> str:
         treatment = self.measured.axes.treatment
         grid, reference = treatment.grid, treatment.reference
@@ -45,7 +54,7 @@ class SpectraPresentation(Presentation[SpectraSettings, Spectra]):
         spectrum = read_spot(spectra.spots[usual])
         return [
             draw.steps(spectrum, treatment, spectra.sheet.text("sample")[usual]),
-            draw.gel_view(spectra.bins, rows, self.text("label", rows), treatment.grid),
+            draw.gel_view(spectra.bins, rows, self.who(rows), treatment.grid),
             *super().pictures(rows),
         ]
 

@@ -16,6 +16,7 @@ from mslight.methods.swath.measure import Runs, SwathSettings
 from mslight.methods.swath.naming import mgf_text
 from mslight.methods.swath.table import peak_table
 from mslight.progress import track
+from mslight.transforms.intensities import plain_logs
 
 MOST_CURVES, MOST_POINTS = 40, 200  # runs whose chromatograms are drawn, and the points of each
 MOST_SPECTRA = 50  # leading features in markers.mgf
@@ -26,6 +27,13 @@ class SwathPresentation(Presentation[SwathSettings, Runs]):
     def ions(self) -> Ions | None:
         peaks = self.measured.axes.peaks
         return peaks if isinstance(peaks, Ions) else None
+
+    def measured_logs(self) -> np.ndarray:
+        return plain_logs(self.measured.table)
+
+    def logs(self) -> np.ndarray:
+        runs = self.measured
+        return plain_logs(self.preprocessing.levels.corrected(runs.table, runs.axes.peaks.apex))
 
     def describe(self) -> str:
         runs = self.measured

@@ -299,12 +299,14 @@ def table_fields(
         if (count := np.isnan(column).sum())
     ]
     names = [*axes.names, *(f"{marker} (marker)" for marker in settings.markers)]
-    features = axes.frame.drop(columns="signal_to_noise", errors="ignore")
+    features = axes.frame.drop(columns="signal_to_noise", errors="ignore").reindex(names)
+    if any(identities := [table.identities.get(name, "") for name in names]):
+        features.insert(0, "annotation", identities)
     return {
         "sheet": sheet,
         # arcsinh is a log that allows zero.
         "table": np.hstack([values, np.arcsinh(levels.T)]) if len(levels) else values,
-        "features": features.reindex(names).rename_axis("feature").reset_index(),
+        "features": features.rename_axis("feature").reset_index(),
         "axes": axes,
         "notes": [*table.notes, *notes],
         "kind": "a table of features",

@@ -118,6 +118,15 @@ class TablePreprocessing(Preprocessing[TableSettings, TableMeasurements]):
         shown[:, self.kept] = np.nan_to_num(self.logarithm.undo(ratios)) / self.unit
         return AsMeasured(**vars(prepared), shown=shown)
 
+    def levelled(self, logs: np.ndarray, measured: TableMeasurements) -> np.ndarray:
+        """The logs of all intensities, divided by the QC injections and normalised as fitted."""
+        ratios = _ratios_to_qc(logs, measured, self.qc_levels, lenient=True)
+        if self.normalizer.method != "quotient":
+            return self.normalizer.levelled(ratios)
+        kept = ratios[:, self.kept]
+        usual = median(kept[is_study(measured.sheet)], axis=0)
+        return ratios - np.nan_to_num(median(kept - usual, axis=1))[:, None]
+
     def for_training(self, prepared: Prepared, cohort: Cohort, rows: np.ndarray) -> Prepared:
         if (method := self.handling.batch_correction) == "none":
             return prepared

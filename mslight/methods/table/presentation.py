@@ -7,6 +7,7 @@ import pandas as pd
 
 from mslight.io.files import write_csv
 from mslight.methods.base import Presentation
+from mslight.transforms.intensities import plain_logs
 
 _SCALES = {
     "linear": "logged",
@@ -19,6 +20,16 @@ class TablePresentation(Presentation):
     @property
     def used(self) -> np.ndarray:
         return np.isfinite(self.preprocessing.scaling.scale)
+
+    def measured_logs(self) -> np.ndarray:
+        intensities = self.preprocessing.logarithm.measured(self.measured.intensities)
+        levels = np.sinh(self.measured.markers)  # one with negative levels is a log already
+        return np.hstack([intensities, np.where((levels < 0).any(0), levels, plain_logs(levels))])
+
+    def logs(self) -> np.ndarray:
+        logs, count = self.measured_logs(), len(self.measured.axes.names)
+        logs[:, :count] = self.preprocessing.levelled(logs[:, :count], self.measured)
+        return logs
 
     def describe(self) -> str:
         return f"{self.origin()} {self.steps()}"

@@ -24,6 +24,7 @@ from mslight.methods.tissue.section_sheet import REGION, SECTION
 from mslight.methods.tissue.segments import segment
 from mslight.progress import track
 from mslight.targets import Classes
+from mslight.transforms.intensities import plain_logs
 
 SECTIONS_IN_REPORT = 4
 MOST_SCORED = 300_000  # pixels; beyond that, every so many
@@ -32,6 +33,9 @@ MUCH_UNLIKE = 0.05  # share of a section
 
 class TissuePresentation(Presentation[TissueSettings, Sections]):
     map_files = maps.FILES
+
+    def measured_logs(self) -> np.ndarray:
+        return plain_logs(self.measured.table)
 
     def describe(self) -> str:
         axes = self.measured.axes

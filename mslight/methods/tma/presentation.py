@@ -18,6 +18,7 @@ from mslight.methods.tma.core_sheet import placed_rows
 from mslight.methods.tma.measure import Cores, TMASettings
 from mslight.methods.tma.survey import Survey
 from mslight.targets import Classes
+from mslight.transforms.intensities import plain_logs
 
 SLIDES_IN_REPORT = 12
 MORE = {"level": "higher", "patchiness": "patchier", "rim": "nearer the rim"}
@@ -26,6 +27,9 @@ _DETECTORS = {"disc": "a disc-and-ring filter", "window": "a sliding window"}
 
 class TMAPresentation(Presentation[TMASettings, Cores]):
     map_files = maps.FILES
+
+    def measured_logs(self) -> np.ndarray:
+        return plain_logs(self.measured.table[:, : len(self.measured.axes.peaks.mz)])
 
     def describe(self) -> str:
         settings, cores = self.settings, self.measured

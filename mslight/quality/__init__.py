@@ -1,0 +1,1 @@
+"""What `mslight-prepare` finds out about samples and their cohort, before any model."""
