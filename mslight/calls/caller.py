@@ -54,6 +54,18 @@ class Doubts:
 
 
 @dataclass(frozen=True)
+class Record:
+    """Of the held-out `patients` with one kind of call, how many it was `right` for.
+
+    `at_prevalence` is the share that this makes where the model is used; NaN if that is not given.
+    """
+
+    patients: int
+    right: int
+    at_prevalence: float
+
+
+@dataclass(frozen=True)
 class Caller:
     """Makes calls in one way.
 
@@ -94,17 +106,37 @@ class Caller:
 
     def predictive_values(self, held_out: HeldOut) -> np.ndarray:
         """(class,) how often a call of each is right at the prevalence; NaN if that is unknown."""
-        count, probabilities = len(self.target.names), np.column_stack(held_out.scores)
-        if self.prevalence is None or np.isnan(probabilities).any():
-            return np.full(count, np.nan)
-        called = pd.Index(self.target.names).get_indexer(
-            self.target.calls(probabilities, self.threshold)["predicted"]
+        calls = self._held_out_calls(held_out)
+        return np.array(
+            [
+                self._record(calls, calls["predicted"] == name, name).at_prevalence
+                for name in self.target.names
+            ]
         )
-        # Half a patient in every row, or a class that was never mistaken would seem certain.
-        table = np.full((count, count), 0.5 / (count - 1)) * (1 - np.eye(count))
-        np.add.at(table, (held_out.labels, called), held_out.weights)
-        table *= (self.prevalence / table.sum(axis=1))[:, None]
-        return table.diagonal() / table.sum(axis=0)
+
+    def record(self, held_out: HeldOut) -> dict[tuple[str, str], Record]:
+        """By class and status: how such calls fared in the held-out patients."""
+        calls = self._held_out_calls(held_out)
+        kinds = calls.groupby(["predicted", "status"]).indices.items()
+        return {kind: self._record(calls, calls.index.isin(rows), kind[0]) for kind, rows in kinds}
+
+    def _held_out_calls(self, held_out: HeldOut) -> pd.DataFrame:
+        """`predicted, status, label, weight`. Empty, unless all their probabilities are known."""
+        if not self.target.has_classes or (held_out.labels < 0).any():
+            return pd.DataFrame(columns=["predicted", "status", "label", "weight"])
+        calls = self(np.column_stack(held_out.scores), held_out, Doubts.none(len(held_out.labels)))
+        return calls.assign(label=held_out.labels, weight=held_out.weights)
+
+    def _record(self, calls: pd.DataFrame, chosen: np.ndarray, name: str) -> Record:
+        """Of the `chosen` rows of `_held_out_calls`, which were all called `name`."""
+        if calls.empty:
+            return Record(0, 0, np.nan)
+        own, k = np.array(self.target.names) == name, len(self.target.names)
+        counts, totals = (np.bincount(c["label"], c["weight"], k) for c in (calls[chosen], calls))
+        # Half a patient is added to the errors, or a call that was never wrong would seem certain.
+        shares = (counts + 0.5 * ~own / (k - 1)) / (totals + 0.5)
+        shares *= np.nan if self.prevalence is None else self.prevalence
+        return Record(round(counts.sum()), round(counts[own][0]), shares[own][0] / shares.sum())
 
     def __call__(self, predictions: np.ndarray, held_out: HeldOut, doubts: Doubts) -> pd.DataFrame:
         """The columns of predictions.csv from `predicted` on."""

@@ -30,6 +30,11 @@ def check_inputs(config: dict[str, Any], training: bool) -> None:
         _check_sheet(data, training)
 
 
+def check_model(config: dict[str, Any]) -> None:
+    if config["model"] is None or not Path(str(config["model"])).is_dir():
+        raise InputError(f"model={config['model']} is not a folder. Give one such as run1/model.")
+
+
 def check_paths(config: dict[str, Any]) -> None:
     for key, path in input_paths(config).items():
         if not (path.exists() if key.endswith("weights") else path.is_file()):

@@ -1,21 +1,42 @@
 """`mslight-predict`: classify new samples with a saved model."""
 
+from contextlib import nullcontext
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from mslight import startup
 from mslight.commands import app
-from mslight.commands.checks import check_inputs
-from mslight.errors import InputError
+from mslight.commands.checks import check_inputs, check_model
 
 
 def _predict(config: dict[str, Any]) -> None:
-    if config["model"] is None or not Path(str(config["model"])).is_dir():
-        raise InputError(f"model={config['model']} is not a folder. Give one such as run1/model.")
+    check_model(config)
     check_inputs(config, training=False)
     app.allow_local_imports()
-    from mslight.commands import jobs
+    script, output = startup.is_script("mslight-predict"), Path(config["output"])
+    startup.predicts_only = script and not config["trust"]  # a user's class may use Lightning
+    with startup.importing() if script else nullcontext():
+        from mslight.arguments import checked
+        from mslight.calls.caller import CallOptions
+        from mslight.quiet import quiet
+        from mslight.report.prediction import write_prediction
+        from mslight.report.terminal import show_prediction
+        from mslight.study.output import FINISHED, claim, publish
+        from mslight.study.predict import predict_cohort
+        from mslight.study.saved import call_options, load_model
 
-    jobs.predict(config)
+        with quiet():
+            model = load_model(str(config["model"]), config["trust"])
+    files = {key: checked(key, config[key], bool) for key in ("explain", "embeddings", "report")}
+    options = call_options(**{field.name: config[field.name] for field in fields(CallOptions)})
+    adjust = checked("recalibrate", config["recalibrate"], bool)
+    with quiet(), claim(output, ["predictions.csv", FINISHED]):
+        data = model.measure(accelerator=config["accelerator"], output=output, **config["data"])
+        prediction = predict_cohort(model, data, options, adjust)
+        with publish(output) as folder:
+            write_prediction(prediction, folder, **files)
+    show_prediction(prediction, output)
 
 
 def main() -> None:

@@ -8,7 +8,6 @@ from typing import Any, Generic, Self, cast
 
 import numpy as np
 import pandas as pd
-from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
 from mslight.arguments import checked_arguments
@@ -18,6 +17,7 @@ from mslight.evaluate.splits import INNER_FOLDS, Fold, Holdout, fold_numbers, wi
 from mslight.io.library import read_library
 from mslight.io.memory import as_sheet, as_table
 from mslight.io.sheet import Sheet, read_sheet
+from mslight.lightning import LightningDataModule
 from mslight.methods import base
 from mslight.methods.base import Context, M, Prepared, S, View
 from mslight.methods.library import annotate
@@ -73,6 +73,7 @@ class CohortDataModule(LightningDataModule, Generic[S, M]):
     preprocessing: base.Preprocessing
     prepared: Prepared
     uncorrected: Prepared  # `prepared`, before anything is done to the training rows alone
+    names_its_samples = False  # from a sheet that has only files, as for the cores of a slide
     device = "cpu"  # where networks predict outside a Trainer
 
     def __init__(
@@ -91,6 +92,11 @@ class CohortDataModule(LightningDataModule, Generic[S, M]):
         given = checked_arguments(self.Settings, settings, "data")
         self.settings: S = self.Settings(**given)
         self.batch_size: int = self.settings.batch_size  # which a Tuner may change
+
+    @classmethod
+    def reads_table(cls, axes: Any) -> bool:
+        """Whether a model with these axes takes `data.table`, and not a file for each sample."""
+        return False
 
     def list_samples(self, sheet: Sheet, context: Context) -> Sheet:
         """A row per sample, where a row of the user's stands for several with their own labels."""

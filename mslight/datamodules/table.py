@@ -55,6 +55,10 @@ class TableDataModule(CohortDataModule[Any, Any]):
         table = replace(as_table(adata), values=adata.to_df(layer)) if layer else adata
         return cls(adata, table=table, **settings)
 
+    @classmethod
+    def reads_table(cls, axes: Any) -> bool:
+        return isinstance(axes, FusedAxes) or axes.from_table
+
     def measure(self, sheet: Sheet, context: Context) -> TableMeasurements | Fused:
         if isinstance(self.settings, FusedSettings):
             return measure_tables(sheet, self.settings, context)

@@ -23,6 +23,7 @@ class TissueDataModule(CohortDataModule[TissueSettings, Sections]):
     Axes = TissueAxes
     Preprocessing = TissuePreprocessing
     Presentation = TissuePresentation
+    names_its_samples = True
 
     def list_samples(self, sheet: Sheet, context: Context) -> Sheet:
         sheet, settings = named_sections(sheet), self.settings

@@ -17,6 +17,7 @@ class TMADataModule(CohortDataModule[TMASettings, Cores]):
     Axes = TMAAxes
     Preprocessing = TMAPreprocessing
     Presentation = TMAPresentation
+    names_its_samples = True
 
     def measure(self, sheet: Sheet, context: Context) -> Cores:
         return measure_cores(sheet, self.settings, context)

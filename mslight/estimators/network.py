@@ -4,12 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import safetensors.torch
 import torch
-from pytorch_lightning.callbacks import EarlyStopping
 
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import InputError, listing
@@ -23,9 +22,11 @@ from mslight.estimators.base import (
     new_file,
     stable_name,
 )
-from mslight.estimators.training import Training
 from mslight.models.base import Batch, Classifier
 from mslight.transforms.scaling import chunks
+
+if TYPE_CHECKING:  # it imports Lightning
+    from mslight.estimators.training import Training
 
 MOST_FOR_ORIGIN = 256  # training samples whose mean input attributions start from
 
@@ -36,7 +37,7 @@ class Network(Estimator):
 
     Args:
         make: Builds the model from the data's shapes.
-        training: How it is trained.
+        training: How it is trained; None once it is loaded.
         model: The trained model.
         curves: What its training logged.
         origin: The mean training input, which attributions start from; zero if not known.
@@ -45,7 +46,7 @@ class Network(Estimator):
     """
 
     make: partial[Classifier]
-    training: Training = field(default_factory=Training)
+    training: "Training | Any" = None
     model: Classifier | Any = None
     curves: list[Logged] = field(default_factory=list)
     origin: np.ndarray | None = None
@@ -69,9 +70,8 @@ class Network(Estimator):
 
     def _on_device(self, data: CohortDataModule, inputs: dict[str, np.ndarray]) -> Batch:
         """Those that the model takes, as its keywords."""
-        model = self.model.to(data.device)
         tensors = {k: torch.tensor(v, device=data.device) for k, v in inputs.items()}
-        return {key: each.to(model.dtype) for key, each in model.inputs(tensors).items()}
+        return self.model.to(data.device).inputs(tensors)
 
     @torch.no_grad()
     def _apply(
@@ -167,7 +167,7 @@ class Network(Estimator):
     def _description(self) -> str:
         model, rate = self.model, self.model.hparams["lr"]
         optimizer = type(model.optimizer(model.parameters(), lr=rate, weight_decay=0)).__name__
-        stops = any(isinstance(c, EarlyStopping) and c.patience for c in self.training.callbacks)
+        stops = self.training.stops_early()
         validated = any("val_loss" in logged for logged in self.curves)
         weighted = ", the classes counting equally," * (
             model.balanced and model.objective.target.has_classes
@@ -197,6 +197,7 @@ class Network(Estimator):
             saved.get("state") or safetensors.torch.load_file(folder / Path(saved["file"]).name)
         )
         model.is_fitted_to_data = True
+        model.hparams.update(saved["arguments"])
         return cls(partial(kind), model=model.eval(), origin=saved.get("origin"))
 
 

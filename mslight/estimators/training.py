@@ -60,6 +60,9 @@ class Training:
     checkpoints: Path | None = None
     report: Callable[[Logged], None] | None = None
 
+    def stops_early(self) -> bool:
+        return any(isinstance(each, EarlyStopping) and each.patience for each in self.callbacks)
+
     def fit(
         self, model: LightningModule, data: LightningDataModule, validates: bool
     ) -> list[Logged]:

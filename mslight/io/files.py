@@ -54,9 +54,18 @@ def unescape(cell: str) -> str:
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write the columns, not the index. Text that looks like a formula gets an apostrophe."""
-    safe = frame.apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(escape))
     with atomic(path) as partial:
-        safe.rename(columns=escape).to_csv(partial, index=False)
+        _escaped(frame).to_csv(partial, index=False)
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """What `write_csv` writes."""
+    return _escaped(frame).to_csv(index=False)
+
+
+def _escaped(frame: pd.DataFrame) -> pd.DataFrame:
+    safe = frame.apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(escape))
+    return safe.rename(columns=escape)
 
 
 def read_csv(path: Path, text: tuple[str, ...]) -> pd.DataFrame:

@@ -130,6 +130,8 @@ def read_sheet(path: Any, columns: Mapping[str, str | None] | None = None) -> Sh
     samples in rows or in columns. Headers such as SampleID and Class then stand for the roles that
     it lacks.
     """
+    if isinstance(path, Sheet):
+        return path
     named = {role: str(header) for role, header in (columns or {}).items() if header is not None}
     if unknown := set(named) - set(ROLES):
         raise InputError(f"data.columns has no role {listing(unknown)}. Use {listing(ROLES, 20)}.")

@@ -49,7 +49,7 @@ class Settings:
         "target", "classes", "positive", "covariates", "num_workers",
     )  # fmt: skip
 
-    samples: Path | InstanceOf[Frame]
+    samples: Path | InstanceOf[Frame] | InstanceOf[Sheet]
     columns: dict[str, str | None] | None = None
     target: Kind = "classification"
     classes: Sequence[object] | None = None
@@ -210,6 +210,54 @@ class MapShares:
 
 
 @dataclass(frozen=True)
+class NewSample:
+    """What is known of a new sample when it is drawn for its patient's page.
+
+    Args:
+        row: Its place in the sheet.
+        likeliest: The name of its likeliest class, or stratum.
+        usual: (feature,) that class's mean z-scores in training.
+        leading: The columns of the features that the page lists, in that order.
+        classes: All their names.
+        located: What `Presentation.locate` gave.
+    """
+
+    row: int
+    likeliest: str
+    usual: np.ndarray
+    leading: np.ndarray
+    classes: list[str]
+    located: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """One new sample, as plain numbers that a page draws quickly. It has a `trace` or an `image`.
+
+    Args:
+        caption: Says what is shown.
+        trace: (point, 2) m/z and intensity.
+        mirrored: (peak, 2) the same for peaks that are drawn beneath it.
+        image: (y, x, 3) from 0 to 1.
+        marks: (mark, 2) x and y, to be numbered: m/z on a trace, or shares of an image's sides.
+        legend: The colours of an image, by name.
+    """
+
+    caption: str
+    trace: np.ndarray | None = None
+    mirrored: np.ndarray | None = None
+    image: np.ndarray | None = None
+    marks: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    legend: dict[str, str] = field(default_factory=dict)
+
+
+def dark_on_white(image: np.ndarray) -> np.ndarray:
+    """Intensities (y, x) as a `Portrait.image`."""
+    low, high = np.quantile(image, [0.01, 0.999])
+    return np.dstack([1 - ((image - low) / (high - low or 1)).clip(0, 1)] * 3)
+
+
+@dataclass(frozen=True)
 class Presentation(Generic[S, M]):
     """A method's words, pictures and files, once it is fitted to the whole cohort.
 
@@ -286,6 +334,10 @@ class Presentation(Generic[S, M]):
 
     def export_features(self, folder: Path, importance: pd.DataFrame) -> None:
         """Write what belongs beside importance.csv, such as the leading features' spectra."""
+
+    def portrait(self, sample: NewSample) -> Portrait | None:
+        """The measurement itself, if there is more to see than its features' values."""
+        return None
 
     def export_calls(self, folder: Path, calls: pd.DataFrame) -> None:
         """Write what belongs beside `mslight-predict`'s calls, such as where samples were found."""

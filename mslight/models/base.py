@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.optim import SGD, AdamW, Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.utils.data import DataLoader
 
+from mslight.lightning import LightningModule, never_compiled
 from mslight.models.objectives import objective_for
 from mslight.targets import Kind
 
@@ -81,7 +81,6 @@ class Classifier(LightningModule):
     def _set_objective(self, n_classes: int | None, target: Kind, units: Sequence[float]) -> None:
         self.n_classes, self.objective = n_classes or 0, objective_for(target, n_classes, units)
         self.hparams.update(n_classes=n_classes, target=target, units=units)
-        self.val_metrics = self.objective.metrics().clone(prefix="val_")
 
     # What a subclass may override.
 
@@ -160,7 +159,7 @@ class Classifier(LightningModule):
         """The entries of a batch that `forward` takes, as its keywords."""
         return {key: batch[key] for key in ("x", *self.EXTRAS) if key in batch}
 
-    @torch.compiler.disable
+    @never_compiled
     def encoded(self, batch: Batch) -> Any:
         """`encode`, remembered during a fit for batches that say which `row` each sample is."""
         inputs = self.inputs(batch)
@@ -217,11 +216,15 @@ class Classifier(LightningModule):
     # Lightning's hooks.
 
     def setup(self, stage: str) -> None:
-        """A model that was given only a network learns its target from a DataModule of ours."""
+        # A model that was given only a network learns its target from a DataModule of ours.
         data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
         if not self.n_classes and (shapes := getattr(data, "shapes", None)):
             given = self.hparams | shapes
             self._set_objective(given["n_classes"], given["target"], given["units"])
+        from torchmetrics import MetricCollection
+
+        metrics: Any = self.objective.metrics()
+        self.val_metrics = MetricCollection(metrics, prefix="val_")
 
     def configure_optimizers(self) -> Any:
         return self.optimizer_for([each for each in self.parameters() if each.requires_grad])

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import torch
 from scipy.special import softmax
 from torch import Tensor
 from torch.nn import functional
-from torchmetrics import MeanAbsoluteError, MetricCollection
-from torchmetrics.classification import MulticlassAUROC
 
 from mslight.targets import Classes, Kind, Survival, Target, Value
+
+if TYPE_CHECKING:  # slow to import, and prediction has no need of it
+    from torchmetrics import Metric, MetricCollection
 
 HUBER_DELTA = 2.0  # standard deviations, from which an error counts linearly
 
@@ -41,11 +42,11 @@ class Objective:
         """From outputs to predictions: probabilities, values or risks."""
         return self.centre + self.scale * outputs
 
-    def metrics(self) -> MetricCollection:
-        """New metrics, which `update` feeds."""
-        return MetricCollection({})
+    def metrics(self) -> dict[str, "Metric"]:
+        """New ones by name, which `update` feeds."""
+        return {}
 
-    def update(self, metrics: MetricCollection, outputs: Tensor, labels: Tensor) -> None:
+    def update(self, metrics: "MetricCollection", outputs: Tensor, labels: Tensor) -> None:
         metrics.update(self.centre + self.scale * outputs[:, 0], labels.float())
 
     def effect_sizes(self, x: Tensor, labels: Tensor) -> np.ndarray:
@@ -66,10 +67,12 @@ class CrossEntropy(Objective):
     def link(self, outputs: np.ndarray) -> np.ndarray:
         return softmax(outputs, axis=1)
 
-    def metrics(self) -> MetricCollection:
-        return MetricCollection({"auc": MulticlassAUROC(self.outputs)} if self.outputs else {})
+    def metrics(self) -> dict[str, "Metric"]:
+        from torchmetrics.classification import MulticlassAUROC
 
-    def update(self, metrics: MetricCollection, outputs: Tensor, labels: Tensor) -> None:
+        return {"auc": MulticlassAUROC(self.outputs)} if self.outputs else {}
+
+    def update(self, metrics: "MetricCollection", outputs: Tensor, labels: Tensor) -> None:
         metrics.update(outputs.softmax(dim=1), labels)  # torchmetrics would guess batch by batch
 
 
@@ -82,8 +85,10 @@ class Huber(Objective):
         values = ((labels - self.centre) / self.scale).to(outputs)
         return functional.huber_loss(outputs[:, 0], values, reduction="none", delta=HUBER_DELTA)
 
-    def metrics(self) -> MetricCollection:
-        return MetricCollection({"mae": MeanAbsoluteError()})
+    def metrics(self) -> dict[str, "Metric"]:
+        from torchmetrics import MeanAbsoluteError
+
+        return {"mae": MeanAbsoluteError()}
 
 
 class Cox(Objective):

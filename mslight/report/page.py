@@ -2,9 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mslight.evaluate.checks import ARTEFACTS
 from mslight.evaluate.results import Results
@@ -20,6 +17,7 @@ from mslight.report import (
     wording,
 )
 from mslight.report.embedding import embed
+from mslight.report.templates import render
 
 SHOWN_FEATURES = 20
 _PLOTS = {
@@ -34,14 +32,8 @@ _PLOTS = {
 }
 
 
-def render(template: str, **values: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader("mslight.report", "."), autoescape=True, undefined=StrictUndefined
-    )
-    return environment.get_template(template).render(**values)
-
-
-def write_report(results: Results, folder: Path) -> None:
+def write_report(results: Results, folder: Path, calls: str = "") -> None:
+    """`calls` is the markup of a prediction's own part, which follows the validation."""
     plots = [*_PLOTS[results.target.kind]]
     if len(results.target.names) > 2:  # the first one leads the page
         plots.insert(0, plots.pop())
@@ -50,6 +42,7 @@ def write_report(results: Results, folder: Path) -> None:
     page = render(
         "report.html",
         results=results,
+        calls=calls,
         target=results.target,
         has_classes=results.target.has_classes,
         artefacts=ARTEFACTS,

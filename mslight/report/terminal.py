@@ -46,7 +46,9 @@ def show_prediction(prediction: Prediction, output: Path) -> None:
         return
     for finding in prediction.findings:
         say(f"! {finding.code}: {finding.message}")
-    say(f"Calls: {output / 'predictions.csv'}")
+    if (output / "report.html").exists():
+        say(f"Report: {output / 'report.html'}")
+    say(f"Calls:  {output / 'predictions.csv'}")
 
 
 def show_results(results: Results, output: Path) -> None:

@@ -1,17 +1,20 @@
 """The report's methods, written from what was run."""
 
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from mslight.study.about import About
-from mslight.study.recipe import Importance, Recipe
 from mslight.targets import Target
+
+if TYPE_CHECKING:  # prediction does without Lightning, which this imports
+    from mslight.study.recipe import Importance, Recipe
 
 _UNIT = "A patient's samples of one outcome were scored as one, their predictions averaged."
 _INTERVALS = "Intervals come from each patient's influence on the score (DeLong)"
 
 
 def describe_methods(
-    recipe: Recipe, preparation: str, model: str, validation: str, baselines: list[str]
+    recipe: "Recipe", preparation: str, model: str, validation: str, baselines: list[str]
 ) -> str:
     sentences = [
         preparation,
@@ -53,7 +56,7 @@ def describe_external(about: About, recalibrated_here: bool) -> str:
     return f"{applied}{fitted} {_UNIT} {_INTERVALS}."
 
 
-def describe_importance(importance: Importance, target: Target) -> str:
+def describe_importance(importance: "Importance", target: Target) -> str:
     samples = "held-out" if importance.held_out else "training"
     output = "log-odds" if len(target.predicted) > 1 else "prediction"
     if importance.method == "sensitivity":

@@ -10,6 +10,10 @@ from mslight.study.calling import Calls
 from mslight.study.overlap import Overlap
 from mslight.study.saved import SavedModel
 
+JUST_RECALIBRATED = (
+    "Each labelled patient's call comes from an adjustment made without them. The model that is "
+    "saved was adjusted to all, so its probabilities for them differ a little."
+)
 _INHERITED = {
     "batch_confounded": "In this model's training data, batch or order alone predicted the label.",
     "table_confounded": "In this model's training data, having a table alone predicted the label.",
@@ -17,34 +21,30 @@ _INHERITED = {
 }
 
 
-def prediction_notes(
-    model: SavedModel,
-    data: CohortDataModule,
-    calls: Calls,
-    overlap: Overlap,
-    just_recalibrated: bool,
-) -> list[str]:
-    about, cohort, rows = model.about, data.cohort, data.fold.test
-    notes = [*cohort.measured.notes, *data.prepared.notes, *_on_the_model(about)]
-    if just_recalibrated:
-        notes.append(
-            "Each labelled patient's call comes from an adjustment made without them. The model "
-            "that is saved was adjusted to all, so its probabilities for them differ a little."
-        )
+def cautions(model: SavedModel, data: CohortDataModule, calls: Calls) -> list[str]:
+    """What bears on every patient's call. They name no sample."""
+    about, rows, notes = model.about, data.fold.test, _on_the_model(model.about)
     if about.share_rule and data.prepared.mixed is not None and data.prepared.mixed[rows].any():
         notes.append(about.share_rule.describe(about.target))
     notes += _on_confidence(calls) + _on_positive_calls(about, calls)
-    lost = about.reference.profile.lost(data.prepared.gaps(rows))
-    notes += counted(
-        "Features that are missing, and were filled in", cohort.measured.features["feature"][lost]
-    )
     unchecked = int(np.count_nonzero(~calls.assessment.scale_checked))
-    if unchecked and model.estimator.as_formula() and cohort.measured.is_export:
+    if unchecked and model.estimator.as_formula() and data.cohort.measured.is_export:
         notes.append(
             f"The scale was not checked for {plural(unchecked, 'sample')}: that needs the table's "
             "other features, or QC injections. A panel's calls hold only in the units of its "
             "training table."
         )
+    return notes
+
+
+def cohort_notes(about: About, data: CohortDataModule, overlap: Overlap) -> list[str]:
+    """On what was read."""
+    cohort, rows = data.cohort, data.fold.test
+    lost = cohort.measured.features["feature"][
+        about.reference.profile.lost(data.prepared.gaps(rows))
+    ]
+    notes = [*cohort.measured.notes, *data.prepared.notes]
+    notes += counted("Features that are missing, and were filled in", lost)
     if (known := overlap.rows[rows].sum()) and not overlap.findings:
         notes.append(f"Samples of patients who were in training, not scored: {known}.")
     if nameless := (cohort.sheet.text("patient")[cohort.labelled] == "").sum():

@@ -19,7 +19,7 @@ from mslight.io.files import PARTIAL, sha256, write_json
 
 FINISHED = "metrics.json"  # written last
 RESULTS = (FINISHED, "model", "figures", "report.html", "config.yaml", "predictions.csv",
-           "splits.csv", "importance.csv", "panel.csv", "statistics.csv")  # fmt: skip
+           "splits.csv", "importance.csv", "panel.csv", "panel.xlsx", "statistics.csv")  # fmt: skip
 _LOCK, _JOURNAL, _OURS = ".mslight-lock", ".mslight-journal", ".mslight"
 
 

@@ -10,15 +10,20 @@ from mslight.evaluate.results import PanelResult
 from mslight.targets import Target
 
 
+def written_weights(formula: Formula, target: Target) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Weights (marker, score), biases and each score's class. Two classes need only one score."""
+    if len(target.predicted) != 2:
+        return formula.weight, formula.bias, target.names if target.has_classes else [""]
+    sign = np.where(np.array(target.names) == target.positive, 1, -1)[:, None]
+    return formula.weight @ sign, formula.bias @ sign, [target.positive]
+
+
 def panel_table(formula: Formula, target: Target, chosen: dict[str, float]) -> pd.DataFrame:
     """score = intercept + the sum of coefficient * transform(value), a row per marker.
 
     For two classes, the score is the log-odds of the positive one. More have a formula each.
     """
-    weight, bias, names = formula.weight, formula.bias, target.names
-    if weight.shape[1] == 2:
-        sign = np.where(np.array(names) == target.positive, 1, -1)[:, None]
-        weight, bias, names = weight @ sign, bias @ sign, [target.positive]
+    weight, bias, names = written_weights(formula, target)
     markers = pd.DataFrame(
         {
             "feature": formula.features,

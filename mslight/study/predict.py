@@ -16,7 +16,7 @@ from mslight.evaluate.shift import Shift
 from mslight.io.files import write_csv
 from mslight.study import external
 from mslight.study.calling import Calls
-from mslight.study.notes import prediction_notes
+from mslight.study.notes import JUST_RECALIBRATED, cautions, cohort_notes
 from mslight.study.overlap import find_overlap
 from mslight.study.panels import panel_table
 from mslight.study.recalibrate import Recalibration, recalibrate
@@ -35,6 +35,7 @@ class Prediction:
         calls: For them, and for their patients.
         findings: Those that need no scores.
         notes: For the terminal, the report and metrics.json.
+        cautions: Those of the notes that bear on every call, and name no sample.
         outside: For each label that is none of the model's classes, its patients by call.
         results: The external validation, if the sheet has labels.
         recalibration: If that was asked for.
@@ -45,6 +46,7 @@ class Prediction:
     calls: Calls
     findings: list[Finding]
     notes: list[str]
+    cautions: list[str]
     outside: dict[str, dict[str, int]]
     results: Results | None
     recalibration: Recalibration | None
@@ -57,23 +59,31 @@ class Prediction:
         outside = {"outside_labels": self.outside} if self.outside else {}
         return {"format": FORMAT, "findings": findings, "notes": self.notes} | statuses | outside
 
+    def rows(self, calls: pd.DataFrame) -> pd.DataFrame:
+        """Calls as they are handed out, which say so if the model knows only simulated data."""
+        simulated = self.model.about.simulated
+        return calls.assign(model_trained_on="simulated data") if simulated else calls
+
     def write(self, folder: Path) -> None:
-        about = self.model.about
-        marked = {"model_trained_on": "simulated data"} if about.simulated else {}
-        write_csv(self.calls.samples.assign(**marked), folder / "predictions.csv")
+        write_csv(self.rows(self.calls.samples), folder / "predictions.csv")
         if self.data.cohort.sheet.has("patient"):
-            write_csv(self.calls.patients.assign(**marked), folder / "patients.csv")
+            write_csv(self.rows(self.calls.patients), folder / "patients.csv")
         if self.recalibration:
             self.model.save(folder / "model")
             write_csv(self.recalibration.splits, folder / "splits.csv")
             if formula := self.model.estimator.as_formula():
-                table = panel_table(formula, about.target, {}).drop(columns="chosen")
+                table = panel_table(formula, self.model.about.target, {}).drop(columns="chosen")
                 write_csv(table, folder / "panel.csv")
 
 
 def predict_cohort(
-    model: SavedModel, data: CohortDataModule, options: CallOptions, adjust: bool = False
+    model: SavedModel,
+    data: CohortDataModule,
+    options: CallOptions,
+    adjust: bool = False,
+    score: bool = True,
 ) -> Prediction:
+    """`adjust` recalibrates the model first. `score` validates it, if the sheet has labels."""
     calls, overlap = model.call(data, options), find_overlap(model, data)
     # Only new patients are scored, as when a lab adds rows to its old sheet; or, with a finding
     # that this is no validation, all of them.
@@ -89,15 +99,16 @@ def predict_cohort(
         # The shift is why the user is here, and the labels now say what it costs.
         shift, before, adjusted = None, calls, recalibrate(model, scored, calls.assessment)
         model, calls = adjusted.model, adjusted.model.call(data, options, adjusted.assessment)
-    notes = prediction_notes(model, data, calls, overlap, just_recalibrated=adjust)
+    general = cautions(model, data, calls) + [JUST_RECALIBRATED] * adjust
+    notes = cohort_notes(model.about, data, overlap) + general
     outside = external.outside_labels(calls, data.cohort)
     findings = [*overlap.findings, *external.outside_findings(outside)]
-    results = external.validate(model, scored, calls, before)
+    results = external.validate(model, scored, calls, before) if score else None
     if results:
         results.shift, results.notes, results.outside = shift, notes, outside
         results.findings[:0] = findings
     findings += [shift.finding()] if shift else []
-    return Prediction(model, data, calls, findings, notes, outside, results, adjusted)
+    return Prediction(model, data, calls, findings, notes, general, outside, results, adjusted)
 
 
 def _shift(model: SavedModel, data: CohortDataModule, calls: Calls) -> Shift | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+import torch
 
 from mslight.arguments import checked_arguments, convert
 from mslight.calls.caller import CONFIDENCE, CallOptions
@@ -15,16 +16,15 @@ from mslight.estimators.base import Estimator, load_estimator, save_estimator, s
 from mslight.evaluate.results import FORMAT
 from mslight.evaluate.splits import Fold
 from mslight.io.memory import as_table, is_anndata
-from mslight.io.sheet import read_sheet
+from mslight.io.sheet import Sheet, read_sheet
 from mslight.methods.base import Context
 from mslight.methods.library import named
 from mslight.quiet import quiet
-from mslight.study import processes
 from mslight.study.about import About
 from mslight.study.calling import Assessment, Calls, assess, caller_for, make_calls
 from mslight.study.inputs import without_private
 from mslight.study.migrate import upgrade_model
-from mslight.study.store import DAMAGE, Registry, read_content, write_content
+from mslight.study.store import DAMAGE, Registry, checksum_of, read_content, write_content
 
 
 def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
@@ -47,6 +47,7 @@ def load_model(folder: str | Path, trust: Sequence[str] = ()) -> "SavedModel":
             convert(content["preprocessing"], parts.Preprocessing),
             load_estimator(folder, content["estimator"], classes),
             folder,
+            checksum_of(folder),
         )
     except InputError:
         raise
@@ -70,6 +71,7 @@ class SavedModel:
         preprocessing: As fitted to the training cohort.
         estimator: The model itself.
         folder: Where it was loaded from.
+        checksum: Of all its files there.
     """
 
     about: About
@@ -79,6 +81,7 @@ class SavedModel:
     preprocessing: Any
     estimator: Estimator
     folder: Path | None = None
+    checksum: str = ""
 
     @classmethod
     def of(cls, about: About, data: CohortDataModule, estimator: Estimator) -> Self:
@@ -92,7 +95,9 @@ class SavedModel:
 
     def save(self, folder: Path) -> None:
         folder.mkdir()
-        content = {key: value for key, value in vars(self).items() if key != "folder"} | {
+        content = {
+            key: value for key, value in vars(self).items() if key not in ("folder", "checksum")
+        } | {
             "data": stable_name(self.data),
             "estimator": save_estimator(self.estimator, folder),
         }
@@ -114,7 +119,7 @@ class SavedModel:
         data = self.data(samples, **settings)
         if not isinstance(self.preprocessing, data.Preprocessing):
             raise InputError("This model takes one table. Give data.table=FILE, with no brackets.")
-        device = processes.device({"accelerator": accelerator, "devices": 1})
+        device = _device(accelerator)
         cohort = data.read(Context("predict", self.about.target, self.axes, output, device))
         if not len(cohort.study):
             raise InputError(f"{samples} has only QC injections and blanks. Add the samples.")
@@ -124,6 +129,10 @@ class SavedModel:
         return data.for_fold(
             cohort, Fold.of(cohort.study[:0], cohort.study), self.preprocessing
         ).replace(device=device)
+
+    def read_sheet(self, samples: Any) -> Sheet:
+        """A sheet of new samples, as `measure` reads it."""
+        return read_sheet(samples, self._columns(samples, {}))
 
     def _columns(self, samples: Any, named: dict[str, str | None]) -> dict[str, str]:
         """The training sheet's headers, where the new sheet has them too."""
@@ -190,6 +199,12 @@ class SavedModel:
         with quiet():
             calls = self.call(self.measure(samples, table=table, **given), options)
         return calls.patients if by_patient else calls.samples
+
+
+def _device(accelerator: str) -> str:
+    if accelerator in ("gpu", "cuda") and not torch.cuda.is_available():
+        raise InputError(f"accelerator={accelerator} asks for a GPU, and there is none.")
+    return "cuda:0" if accelerator != "cpu" and torch.cuda.is_available() else "cpu"
 
 
 def call_options(**given: Any) -> CallOptions:

@@ -61,6 +61,12 @@ def _checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
+def checksum_of(folder: Path) -> str:
+    """That which model.json states, which covers the other files; or else of model.json itself."""
+    file = folder / "model.json"
+    return json.loads(file.read_text(encoding="utf-8")).get("checksum") or sha256(file)
+
+
 def read_content(folder: Path, newest: int) -> dict[str, Any]:
     text = (folder / "model.json").read_text(encoding="utf-8")
     if (content := json.loads(text))["format"] > newest:

@@ -11,6 +11,7 @@ from mslight.io.files import numbered_name, write_csv
 from mslight.methods.barcode.layout import grid_shape
 from mslight.methods.barcode.pictures import gallery, save_barcode
 from mslight.methods.barcode.runs import RunTable
+from mslight.methods.base import NewSample, Portrait
 from mslight.methods.swath.findings import describe_ions
 from mslight.methods.swath.presentation import chromatograms, write_markers, write_peaks
 from mslight.methods.table.presentation import TablePresentation
@@ -48,6 +49,10 @@ class BarcodePresentation(TablePresentation):
     def export_features(self, folder: Path, importance: pd.DataFrame) -> None:
         if isinstance(self.measured, RunTable):
             write_markers(self.measured.runs, importance.dropna(subset="mz"), folder)
+
+    def portrait(self, sample: NewSample) -> Portrait | None:
+        barcode = self.prepared.inputs(np.array([sample.row]))[0]
+        return Portrait("The sample's barcode.", image=barcode.transpose(1, 2, 0))
 
     def export(self, folder: Path, rows: np.ndarray) -> None:
         super().export(folder, rows)

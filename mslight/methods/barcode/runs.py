@@ -33,6 +33,10 @@ class BarcodeAxes(TableAxes):
 
     runs: SwathAxes | None = None
 
+    @property
+    def from_table(self) -> bool:
+        return super().from_table and self.runs is None
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunTable(TableMeasurements):

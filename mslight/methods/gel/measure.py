@@ -53,6 +53,10 @@ class GelAxes(TableAxes):
 
     reference: Reference | None = None
 
+    @property
+    def from_table(self) -> bool:
+        return self.reference is None
+
 
 @dataclass(frozen=True, kw_only=True)
 class GelMeasurements(TableMeasurements):

@@ -8,6 +8,7 @@ import pandas as pd
 from mslight.cohort import Cohort
 from mslight.figure import Picture
 from mslight.io.files import numbered_name, write_csv
+from mslight.methods.base import NewSample, Portrait, dark_on_white
 from mslight.methods.gel import pictures as draw
 from mslight.methods.gel.reference import gel_table
 from mslight.methods.table.presentation import TablePresentation
@@ -51,6 +52,17 @@ class GelPresentation(TablePresentation):
         if {"x", "y"} <= set(importance):
             pictures.insert(0, draw.spot_map(importance, reference.image if reference else None))
         return pictures
+
+    def portrait(self, sample: NewSample) -> Portrait | None:
+        if not self.measured.gels:
+            return None
+        height, width = self.measured.axes.reference.image.shape
+        spots = self.measured.features.iloc[sample.leading][["x", "y"]].to_numpy(float)
+        return Portrait(
+            "The gel, aligned to the training gels, with the listed spots.",
+            image=dark_on_white(self.measured.gels[sample.row]["aligned_preview"]),
+            marks=spots / [width, height],
+        )
 
     def export(self, folder: Path, rows: np.ndarray) -> None:
         super().export(folder, rows)

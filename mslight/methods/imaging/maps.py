@@ -116,7 +116,7 @@ def _shares(each: PixelMap, classes: list[str]) -> pd.DataFrame:
     return table.reset_index(names="sample")
 
 
-def _colours(classes: list[str]) -> dict[str, str]:
+def colours(classes: list[str]) -> dict[str, str]:
     return {name: colour(index) for index, name in enumerate(classes)} | {UNLIKE: UNLIKE_COLOUR}
 
 
@@ -129,18 +129,18 @@ def _write_outlines(each: PixelMap, classes: list[str], path: Path) -> None:
         Region(names[k], names[k], shapely.transform(outline(called == k), placed))
         for k in np.unique(each.called)
     ]
-    colours = {n: [round(255 * v) for v in to_rgb(c)] for n, c in _colours(classes).items()}
-    write_geojson(regions, colours, path)
+    rgb = {n: [round(255 * v) for v in to_rgb(c)] for n, c in colours(classes).items()}
+    write_geojson(regions, rgb, path)
 
 
 def _picture(each: PixelMap, name: str, target: Classes) -> Picture:
-    colours, origin = _colours(target.names), each.xy.min(0)
-    called = each.image(each.called % len(colours))
+    by_name, origin = colours(target.names), each.xy.min(0)
+    called = each.image(each.called % len(by_name))
     side = float(np.clip(0.45 * np.sqrt(len(each.texts)), 4.2, 12))
     height = side * np.clip(called.shape[0] / called.shape[1], 0.4, 1.5)
     figure, (left, right) = subplots(1, 2, (2 * side + 1.2, height + 1.4))
-    palette = ListedColormap(list(colours.values()))
-    show(left, called, origin, cmap=palette, vmin=-0.5, vmax=len(colours) - 0.5)
+    palette = ListedColormap(list(by_name.values()))
+    show(left, called, origin, cmap=palette, vmin=-0.5, vmax=len(by_name) - 0.5)
     for x, y, text in each.texts:
         left.text(x, y, text, size=6, color="white", ha="center", va="center", in_layout=False)
     chance = each.probabilities[:, target.names.index(target.positive)]
@@ -150,5 +150,5 @@ def _picture(each: PixelMap, name: str, target: Classes) -> Picture:
     scale_bar(left, called.shape[1], each.pixel_size)
     right.set_aspect(left.get_aspect())
     figure.suptitle(shorten(each.title, 90))
-    legend(figure, colours)
+    legend(figure, by_name)
     return Picture(name, f"{each.title}: the class at each pixel, and its probability.", figure)

@@ -9,7 +9,7 @@ from mslight.cohort import Cohort
 from mslight.figure import Picture
 from mslight.io.files import write_csv
 from mslight.io.spectra.reader import read_spot
-from mslight.methods.base import Presentation
+from mslight.methods.base import NewSample, Portrait, Presentation
 from mslight.methods.spectra import pictures as draw
 from mslight.methods.spectra.measure import Spectra, SpectraSettings
 from mslight.transforms.intensities import plain_logs
@@ -68,6 +68,16 @@ class SpectraPresentation(Presentation[SpectraSettings, Spectra]):
             draw.class_means(means, importance[:12], grid),
             draw.peak_shapes(means, importance[:8], grid),
         ]
+
+    def portrait(self, sample: NewSample) -> Portrait | None:
+        axes, scaling = self.measured.axes, self.preprocessing.scaling
+        usual = scaling.mean + sample.usual * np.nan_to_num(scaling.scale, posinf=0)
+        return Portrait(
+            f"The spectrum, above the mean peaks of {sample.likeliest} in training.",
+            trace=np.c_[axes.treatment.grid.mz, self.measured.bins[sample.row]],
+            mirrored=np.c_[axes.peaks, usual],
+            marks=np.c_[axes.peaks[sample.leading], np.zeros(len(sample.leading))],
+        )
 
     def export(self, folder: Path, rows: np.ndarray) -> None:
         super().export(folder, rows)

@@ -8,7 +8,7 @@ import pandas as pd
 from mslight.cohort import Cohort
 from mslight.figure import Picture
 from mslight.io.files import numbered_name, write_csv, write_text
-from mslight.methods.base import Presentation
+from mslight.methods.base import NewSample, Portrait, Presentation, dark_on_white
 from mslight.methods.features.ions import Ions
 from mslight.methods.swath import pictures as draw
 from mslight.methods.swath.findings import describe_ions, merge_precursors, run_table
@@ -93,6 +93,13 @@ class SwathPresentation(Presentation[SwathSettings, Runs]):
     def export_features(self, folder: Path, importance: pd.DataFrame) -> None:
         if self.ions:
             write_markers(self.measured, importance, folder)
+
+    def portrait(self, sample: NewSample) -> Portrait | None:
+        runs = self.measured
+        return Portrait(
+            "The run's first channel, with m/z across and time down.",
+            image=dark_on_white(runs.cached.views(sample.row, "coarse")["coarse"][0]),
+        )
 
     def export(self, folder: Path, rows: np.ndarray) -> None:
         super().export(folder, rows)

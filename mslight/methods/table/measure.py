@@ -142,6 +142,11 @@ class TableAxes:
         return replace(self, names=list(both.index), annotations=annotations, ceilings=ceilings)
 
     @property
+    def from_table(self) -> bool:
+        """False where the features were surely found in the samples' own files."""
+        return self.reference_peaks is None
+
+    @property
     def frame(self) -> pd.DataFrame:
         return pd.DataFrame(self.annotations, index=self.names)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.colors import to_rgb
 from PIL import Image
 from scipy import ndimage
 
@@ -13,7 +14,7 @@ from mslight.cohort import Cohort
 from mslight.errors import counted
 from mslight.figure import Picture
 from mslight.io.files import atomic, write_csv
-from mslight.methods.base import Maps, MapShares, Presentation
+from mslight.methods.base import Maps, MapShares, NewSample, Portrait, Presentation, dark_on_white
 from mslight.methods.imaging import maps
 from mslight.methods.imaging.pictures import drift
 from mslight.methods.imaging.slides import MAX_GRID_CELLS
@@ -77,6 +78,19 @@ class TissuePresentation(Presentation[TissueSettings, Sections]):
             images.append(np.where(mask[..., None], patches[..., peaks], np.nan))
             titles.append(label)
         return [draw.ion_images(top, titles, images)]
+
+    def portrait(self, sample: NewSample) -> Portrait | None:
+        section = self.measured.section(sample.row)
+        if section.name not in sample.located:
+            total = np.asarray(section.patches()).sum(axis=2)
+            return Portrait("The section's summed peaks.", image=dark_on_white(total))
+        drawn, legend = (
+            _map(section, sample.located[section.name], ""),
+            maps.colours(sample.classes),
+        )
+        palette = np.array([*map(to_rgb, legend.values()), (1, 1, 1)])
+        called = np.nan_to_num(drawn.image(drawn.called % len(legend)), nan=-1).astype(int)
+        return Portrait("The class at each pixel.", image=palette[called], legend=legend)
 
     def export(self, folder: Path, rows: np.ndarray) -> None:
         measured, taken, tables = self.measured, set[str](), []

@@ -10,7 +10,7 @@ from mslight.cohort import Cohort
 from mslight.errors import listing
 from mslight.figure import Picture
 from mslight.io.files import write_csv
-from mslight.methods.base import Maps, Presentation
+from mslight.methods.base import Maps, NewSample, Portrait, Presentation, dark_on_white
 from mslight.methods.imaging import maps
 from mslight.methods.imaging.pictures import drift
 from mslight.methods.tma import pictures as draw
@@ -121,6 +121,16 @@ class TMAPresentation(Presentation[TMASettings, Cores]):
         for survey in self.measured.surveys:
             self._slide(survey).save(folder)
         write_csv(self.measured.sheet.frame, folder / "cores.csv")
+
+    def portrait(self, sample: NewSample) -> Portrait | None:
+        cube, mask = self.measured.core(sample.row)
+        peaks = self.measured.axes.peaks
+        shown = list(dict.fromkeys(sample.leading % len(peaks.mz)))[:4]
+        images = [np.pad(cube[peak] * mask / (cube[peak].max() or 1), 1) for peak in shown]
+        return Portrait(
+            f"The core's ion images at {listing(np.array(peaks.labels)[shown])}; dark is high.",
+            image=dark_on_white(np.hstack(images)),
+        )
 
     def export(self, folder: Path, rows: np.ndarray) -> None:
         cores, peaks = self.measured, self.measured.axes.peaks

@@ -1,0 +1,1 @@
+"""`mslight-serve`: one model, kept loaded, behind a page and an API."""
