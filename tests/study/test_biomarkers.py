@@ -89,7 +89,7 @@ def test_several_tables_one_of_which_some_samples_lack(train, write_cohort, comm
     ]
     assert calls[0]["p_case"][:10].tolist() == pytest.approx(calls[1]["p_case"][:10].tolist())
     with pytest.raises(mslight.InputError, match="takes the tables plasma, urine"):
-        model.predict("cohort.csv", ["plasma.csv"])
+        model.predict("cohort.csv", ["cohort_table.csv"])
 
 
 def outcomes(logs, kind):
