@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,20 @@ def test_the_commands_run(page, command):
                 assert status == 0, f"{line}\n{said}"
 
 
+def test_the_study_in_python_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    exec("\n".join(blocks), found := {})
+    assert (found["calls"]["predicted"] == found["calls"]["label"]).mean() >= 0.8
+    assert found["scores"].mean() > 0.8 and found["probabilities"][0].shape[1] == 2
+
+
+@pytest.mark.parametrize("package", ["", ".datamodules", ".models", ".estimators"])
+def test_the_api_reference_has_all_that_is_exported(package):
+    listed = re.findall(r"^::: .*\.(\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert set(import_module(f"mslight{package}").__all__) <= set(listed)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text()):
@@ -67,4 +82,4 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]

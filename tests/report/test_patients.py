@@ -63,9 +63,13 @@ def test_a_panels_spreadsheet_gives_the_models_own_score(classes, write_cohort, 
         load_workbook("calls/panel.xlsx").active[1],
     )
     assert calls["status"][0] == "failed"  # it lacks a marker, and gets no row
+    calls = calls.dropna(subset="predicted")
+    assert len(calls) >= 3
     chances = [cell for cell in header if cell.value.startswith("p_")]
     assert len(chances) == (1 if classes == 2 else 3)
     for cell in chances:
-        names = (f"'[panel.xlsx]SAMPLES'!{cell.column_letter}{row}" for row in range(2, 6))
+        names = (
+            f"'[panel.xlsx]SAMPLES'!{cell.column_letter}{row}" for row in range(2, 2 + len(calls))
+        )
         live = [cells[name].value[0, 0] for name in names]
-        np.testing.assert_allclose(live, calls[cell.value][1:], atol=1e-5)
+        np.testing.assert_allclose(live, calls[cell.value], atol=1e-5)
