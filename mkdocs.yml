@@ -25,5 +25,6 @@ nav:
   - index.md
   - Kinds of data: [swath.md, tma.md, barcode.md, gel.md, tables.md, spectra.md, tissue.md]
   - A study: [reference.md, statistics.md, validation.md, biomarkers.md, accuracy.md]
+  - Names from a library: library.md, validation.md, biomarkers.md, accuracy.md]
   - New patients: [calls.md, serve.md]
   - Research: [python.md, scaling.md, extending.md, api.md]

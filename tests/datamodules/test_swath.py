@@ -262,7 +262,7 @@ def test_the_encoder_is_fine_tuned_from_cached_images(cohort, run, tmp_path, mon
     tuned = train(cohort, tmp_path / "run", *words, "model.finetune=1", "data.batch_size=4")
     assert tuned.metrics["models"]["network"]["auc"]["value"] > 0.9
     model = mslight.load_model(tuned.output)
-    backbone = model.estimator.model.network.reader.backbone
+    backbone = model.estimator.estimator.model.network.reader.backbone
     trained = {name.split(".")[0] for name, p in backbone.named_parameters() if p.requires_grad}
     assert trained == {"layer2"}
     top = pd.read_csv(tuned.output / "importance.csv", nrows=20)
