@@ -24,7 +24,6 @@ plugins:
 nav:
   - index.md
   - Kinds of data: [swath.md, tma.md, barcode.md, gel.md, tables.md, spectra.md, tissue.md]
-  - A study: [reference.md, statistics.md, validation.md, biomarkers.md, accuracy.md]
-  - Names from a library: library.md, validation.md, biomarkers.md, accuracy.md]
+  - A study: [reference.md, statistics.md, validation.md, biomarkers.md, library.md, accuracy.md]
   - New patients: [calls.md, serve.md]
   - Research: [python.md, scaling.md, extending.md, api.md]
