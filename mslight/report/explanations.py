@@ -26,7 +26,7 @@ def write_explanations(prediction: Prediction, table: pd.DataFrame, folder: Path
     def describe(call: dict[str, Any]) -> dict[str, Any]:
         return call | {
             "rows": by_sample.get_group(call["sample"]).to_dict("records"),
-            "strips": Strips.of(about, call.get("predicted")),
+            "strips": Strips.of(about, [call.get("predicted")]),
             "summary": _summary(call, about.target.predicted),
         }
 

@@ -21,7 +21,7 @@ _SCHEMA = f"""
 BEGIN;
 CREATE TABLE patients (
     id INTEGER PRIMARY KEY AUTOINCREMENT, batch INTEGER, time TEXT, model TEXT, patient TEXT,
-    status TEXT, call TEXT, reason TEXT, fields TEXT, page TEXT, truth TEXT
+    status TEXT, call TEXT, reason TEXT, fields TEXT, page TEXT, truth TEXT, seen INTEGER
 );
 CREATE TABLE samples (
     id INTEGER PRIMARY KEY, entry INTEGER REFERENCES patients ON DELETE CASCADE, batch INTEGER,
@@ -62,12 +62,14 @@ class Entry:
         fields: Their row of patients.csv.
         samples: Their measurements.
         truth: Their outcome, if the sheet had it.
+        seen: Whether the model was trained on them, so that their call validates nothing.
     """
 
     page: PatientPage
     fields: dict[str, Any]
     samples: list[Sample]
     truth: str = ""
+    seen: bool = False
 
 
 class History:
@@ -117,8 +119,8 @@ class History:
                 page = entry.page
                 words = (page.patient, page.status, page.call, page.reason)
                 number = db.execute(
-                    "INSERT INTO patients VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (*when, *words, _json(entry.fields), str(page.markup), entry.truth),
+                    "INSERT INTO patients VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    (*when, *words, _json(entry.fields), str(page.markup), entry.truth, entry.seen),
                 ).lastrowid
                 _add_samples(db, (number, *when), "sample", entry.samples)
             _add_samples(db, (None, *when), "qc", qc)
@@ -160,12 +162,12 @@ class History:
         return json.loads(rows[0]["features"]) if rows else []
 
     def diagnosed(self) -> list[dict[str, Any]]:
-        """Each diagnosed patient's last call by this model, as in patients.csv with its `truth`."""
+        """Each diagnosed patient's last call by this model, with its `truth` and `seen`."""
         rows = self._rows(
-            "SELECT fields, truth, max(id) FROM patients WHERE model = ? AND truth != '' "
+            "SELECT fields, truth, seen, max(id) FROM patients WHERE model = ? AND truth != '' "
             "GROUP BY patient, truth", self.model,
         )  # fmt: skip
-        return [json.loads(row["fields"]) | {"truth": row["truth"]} for row in rows]
+        return [json.loads(row.pop("fields")) | row for row in rows]
 
     def diagnose(self, entry: int, truth: str) -> bool:
         with self._connect() as db:

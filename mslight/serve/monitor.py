@@ -81,11 +81,13 @@ def validation(history: History, about: About) -> list[str]:
     """Sentences on the calls whose truth has been entered."""
     if not (rows := history.diagnosed()):
         return []
-    patients = pd.DataFrame(rows)
+    patients = pd.DataFrame(rows).query("seen == 0")
     called = patients[patients["status"].isin([CALLED, UNCERTAIN])]
     found = [
         f"With a true diagnosis: {plural(len(patients), 'patient')}, {len(called)} with a call."
     ]
+    if seen := len(rows) - len(patients):
+        found.append(f"Not counted, since the model was trained on them: {seen}.")
     if called.empty:
         return found
     if not about.target.has_classes:

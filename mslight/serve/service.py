@@ -167,9 +167,14 @@ def _entries(prediction: Prediction) -> list[Entry]:
     truths = np.where(known, data.cohort.sheet.text(model.about.target.columns[0]), "")[rows]
     firsts = np.unique(calls.patient_of, return_index=True)[1]
     return [
-        Entry(page, fields, own, _outcome(model, truth))
-        for page, fields, own, truth in zip(
-            pages, _records(prediction, calls.patients), samples, truths[firsts], strict=True
+        Entry(page, fields, own, _outcome(model, truth), bool(seen))
+        for page, fields, own, truth, seen in zip(
+            pages,
+            _records(prediction, calls.patients),
+            samples,
+            truths[firsts],
+            prediction.seen,
+            strict=True,
         )
     ]
 

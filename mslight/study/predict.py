@@ -33,6 +33,7 @@ class Prediction:
         model: The model that made the calls: after recalibration, the adjusted one.
         data: The new samples.
         calls: For them, and for their patients.
+        seen: (patient,) whether the model was trained or recalibrated on them.
         findings: Those that need no scores.
         notes: For the terminal, the report and metrics.json.
         cautions: Those of the notes that bear on every call, and name no sample.
@@ -44,6 +45,7 @@ class Prediction:
     model: SavedModel
     data: CohortDataModule
     calls: Calls
+    seen: np.ndarray
     findings: list[Finding]
     notes: list[str]
     cautions: list[str]
@@ -108,7 +110,10 @@ def predict_cohort(
         results.shift, results.notes, results.outside = shift, notes, outside
         results.findings[:0] = findings
     findings += [shift.finding()] if shift else []
-    return Prediction(model, data, calls, findings, notes, general, outside, results, adjusted)
+    seen = np.bincount(calls.patient_of, overlap.rows[data.fold.test]) > 0
+    return Prediction(
+        model, data, calls, seen, findings, notes, general, outside, results, adjusted
+    )
 
 
 def _shift(model: SavedModel, data: CohortDataModule, calls: Calls) -> Shift | None:

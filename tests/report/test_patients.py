@@ -39,7 +39,6 @@ def test_the_script_writes_each_patients_page_without_the_training_libraries(
         assert "For research use" in text
         if patient.status == "called":
             assert patient.predicted in page.xpath(".//p[@class='headline']")[0].text_content()
-            assert "In validation" in text
 
 
 @pytest.mark.parametrize("classes", [2, 3])

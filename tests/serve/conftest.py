@@ -91,15 +91,14 @@ def script(tmp_path):
 
 @pytest.fixture(scope="session")
 def bench(tmp_path_factory):
-    """A model of simulated spectra, and the sheet of its files."""
+    """A model of simulated spectra, and the sheet of its files. It never saw the first four."""
     from mslight.methods.spectra.simulate import simulate_spectra
 
     folder = tmp_path_factory.mktemp("bench")
     simulate_spectra(folder, patients=30, replicates=1, points=3000, peaks=30)
     words = ["save=logistic", "baselines=[logistic]", "cv.folds=3", "trainer.max_epochs=1",
              "stacks.full.trees.settings.n_estimators=5", "report=false"]  # fmt: skip
-    mslight.train(
-        ["experiment=spectra", f"data.samples={folder}/samples.csv", f"output={folder}/run", *words]
-    )
     sheet = pd.read_csv(folder / "samples.csv").dropna(subset="label")
-    return folder / "run/model", sheet.assign(file=[folder / name for name in sheet["file"]])
+    sheet["file"] = [folder / name for name in sheet["file"]]
+    mslight.train(["experiment=spectra", f"output={folder}/run", *words], samples=sheet[4:])
+    return folder / "run/model", sheet

@@ -148,12 +148,15 @@ def test_twenty_uploads_at_once_lose_nothing(bench, serve):
 def test_a_true_diagnosis_gives_a_running_validation(bench, serve):
     model, sheet = bench
     client = serve(model)
-    calls = client.predict(*sheet["file"][:4]).json()["patients"]
+    calls = client.predict(*sheet["file"][:6]).json()["patients"]
     other = dict(zip(names := sheet["label"].unique(), names[::-1], strict=True))
     truths = [other[calls[0]["predicted"]], *(call["predicted"].upper() for call in calls[1:])]
     for entry, truth in enumerate(truths, 1):
         assert client.ask("POST", "diagnosis", json={"entry": entry, "truth": truth}).ok
     assert "Right: 3 of 4 (95% interval 30% to 95%)" in client.history()
+    assert "the model was trained on them: 2" in client.history()
+    pages = [client.ask("GET", f"report?entry={entry}").text for entry in (1, 6)]
+    assert "In validation" in pages[0] and "was trained on this patient" in pages[1]
 
 
 def test_a_shift_in_recent_samples_is_told(write_cohort, quick, command, serve, tmp_path):
