@@ -47,7 +47,7 @@ class Batch:
             self.model.read_sheet(upload.folder / given) if given else None,
             self.model.data,
         )
-        names_files = sheet is not None and any(map(upload.find, set(sheet.text("file"))))
+        names_files = sheet is not None and upload.find(sheet.text("file"))
         if method.reads_table(self.model.axes) and not names_files:
             tables = [given] if given and not files else files  # a sheet may be the table too
             return self._tables(sheet, [upload.folder / table for table in tables])

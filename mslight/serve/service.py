@@ -93,7 +93,11 @@ class Service:
             self.model, self.options, self.accelerator, upload, *places
         ).predictions()
         entries = [entry for each in predictions for entry in _entries(each)]
-        failed = [self._failure(name, message) for name, message in upload.errors.items()]
+        failed = [
+            self._failure(name, message, sample, patient)
+            for name, message in upload.errors.items()
+            for sample, patient in upload.owners.get(name, {name: name}).items()
+        ]
         if not entries and not failed:
             raise InputError("There is nothing to call. Give the measurements as `files`.")
         qc = [sample for each in predictions for sample in _qc(each)]
@@ -111,14 +115,16 @@ class Service:
         }
         return plain(answer)
 
-    def _failure(self, name: str, message: str) -> Entry:
+    def _failure(self, name: str, message: str, sample: str, patient: str) -> Entry:
         """A file that cannot be read is a sample that failed."""
         target = self.model.about.target
         empty = {"predicted": ""} if target.has_classes else {}
         fields = empty | dict.fromkeys(target.predicted) | {"status": FAILED, "reason": message}
-        markup = render("failure.html", name=name, message=message, model=self.model)
-        page = PatientPage(name, FAILED, "No call", message, markup)
-        return Entry(page, {"patient": name} | fields, [Sample({"sample": name} | fields)])
+        markup = render(
+            "failure.html", name=name, patient=patient, message=message, model=self.model
+        )
+        page = PatientPage(patient, FAILED, "No call", message, markup)
+        return Entry(page, {"patient": patient} | fields, [Sample({"sample": sample} | fields)])
 
     def report(self, batch: int | None, entry: int | None) -> str | None:
         """The page of a batch, or of one patient."""

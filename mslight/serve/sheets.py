@@ -55,13 +55,19 @@ def _id(place: PurePosixPath) -> str:
 def confined(sheet: Sheet, upload: Upload) -> Sheet:
     """With every path that of an uploaded file. A row that names another becomes an error."""
     frame, whole = sheet.frame.copy(), np.ones(len(sheet), bool)
+    ids = sheet.text("sample"), sheet.text("patient")
     for header in (header for header in frame if header.casefold() in FILE_COLUMNS):
-        places = {name: upload.find(name) for name in set(frame[header]) - {""}}
-        for name in (name for name, place in places.items() if place is None):
+        places = upload.find(frame[header])
+        for name, sample, patient in zip(frame[header], *ids, strict=True):
+            if sample:
+                upload.owners.setdefault(str(places.get(name, name)), {})[sample] = (
+                    patient or sample
+                )
+        for name in sorted(set(frame[header]) - {"", *places}):
             upload.errors.setdefault(
-                name, "The sheet names it, but no one uploaded file has that name."
+                name, "The sheet names it, but no one uploaded file has that name and folder."
             )
             whole &= (frame[header] != name).to_numpy()
-        paths = {name: str(upload.folder / place) for name, place in places.items() if place}
+        paths = {name: str(upload.folder / place) for name, place in places.items()}
         frame[header] = [paths.get(name, "") for name in frame[header]]
     return replace(sheet, frame=frame).where(whole)

@@ -1,9 +1,11 @@
 """Uploaded files, written within one folder and within limits."""
 
 import os
+import re
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -30,12 +32,14 @@ class Upload:
         most_bytes: Of all of them, unpacked.
         files: Those that were written, relative to `folder`.
         errors: By name, why a file was not.
+        owners: By the same name, the sheet's samples in that file, each with its patient.
     """
 
     folder: Path
     most_bytes: int
     files: list[PurePosixPath] = field(default_factory=list)
     errors: dict[str, str] = field(default_factory=dict)
+    owners: dict[str, dict[str, str]] = field(default_factory=dict)
     _bytes: int = 0
 
     def add(self, name: str, content: IO[bytes]) -> PurePosixPath | None:
@@ -55,17 +59,29 @@ class Upload:
             return None
         return place
 
-    def find(self, name: str) -> PurePosixPath | None:
-        """The one uploaded file or folder that a sheet's `name` ends like. Never the server's."""
+    def find(self, names: Iterable[str]) -> dict[str, PurePosixPath]:
+        """The uploaded file or folder of each of a sheet's `names`, where there is just one.
+
+        One path must end with the whole of the other, since patients' files often differ only in
+        their folders. A lone zip's name does not count. Never gives a file of the server's.
+        """
         places = {*self.files, *(parent for file in self.files for parent in file.parents[:-1])}
-        parts = PurePosixPath(name.replace("\\", "/")).parts
-        for start in range(len(parts)):
-            found = [
-                place for place in places if place.parts[start - len(parts) :] == parts[start:]
-            ]
-            if found:
-                return found[0] if len(found) == 1 else None
-        return None
+        zips = {place for place in places if place.suffix.lower() == ".zip"}
+        wholes, ends = defaultdict(set), defaultdict(set)
+        for place in places:
+            inside = place.parts[len(zips) == 1 and place.parents[-2:-1] == tuple(zips) :]
+            for parts in (place.parts, inside, [p.removesuffix(".zip") for p in place.parts]):
+                wholes[tuple(parts)].add(place)
+                for end in _ends(parts):
+                    ends[end].add(place)
+        found, claims = {}, defaultdict(set)
+        for name in set(names) - {""}:
+            own = tuple(part for part in re.split(r"[/\\]", name) if part.strip("."))
+            fitting = ends[own] or next(filter(None, map(wholes.get, _ends(own))), set())
+            if len(fitting) == 1:
+                found[name] = next(iter(fitting))
+                claims[found[name]].add(own)
+        return {name: place for name, place in found.items() if len(claims[place]) == 1}
 
     def shown(self, text: object) -> str:
         """Without the server's own folders."""
@@ -118,6 +134,11 @@ def _safe_place(name: str) -> PurePosixPath:
     if not 0 < len(parts) <= MOST_DEPTH:
         raise InputError(f"A file needs a name, within at most {MOST_DEPTH} folders.")
     return PurePosixPath(*parts)
+
+
+def _ends(parts: Sequence[str]) -> list[tuple[str, ...]]:
+    """The longest first."""
+    return [tuple(parts[start:]) for start in range(len(parts))]
 
 
 def _is_litter(parts: Iterable[str]) -> bool:

@@ -92,7 +92,7 @@ def test_a_bad_file_costs_only_itself(bench, serve):
 def test_a_zip_with_its_sheet_is_called_and_stays_in_its_folder(bench, serve, tmp_path):
     model, sheet = bench
     first, second = (file.read_bytes() for file in sheet["file"][:2])
-    rows = "sample;patient;file\na;p;C:\\runs\\a.csv\nb;p;b.csv\n"
+    rows = "sample;patient;file\na;p;C:\\runs\\day\\a.csv\nb;p;b.csv\n"
     files = {"day/a.csv": first, "../../../b.csv": second, "samples.csv": rows, "._a.csv": "x"}
     answer = serve(model).predict(("monday.zip", zipped(files))).json()
     assert [call["sample"] for call in answer["calls"]] == ["a", "b"]
@@ -106,6 +106,35 @@ def test_a_sheet_cannot_name_a_file_on_the_server(bench, serve):
     answer = serve(model).predict(sheet["file"][0], samples=("s.csv", rows)).json()
     assert [patient["patient"] for patient in answer["patients"]] == ["mine"]
     assert "no one uploaded file" in answer["errors"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("uploaded", "called"),
+    [
+        (["ann/s.csv"], ["ann"]),
+        (["cat/s.csv"], []),
+        (["s.csv"], []),
+        (["bob.zip", "c.zip"], ["bob"]),
+    ],
+)
+def test_a_patient_is_never_called_from_anothers_file(uploaded, called, bench, serve):
+    model, sheet = bench
+    content, client = sheet["file"][0].read_bytes(), serve(model)
+    files = [(n, zipped({"s.csv": content}) if "zip" in n else content) for n in uploaded]
+    rows = "sample,patient,file\na,ann,D:/ann/s.csv\nb,bob,D:/bob/s.csv\n"
+    answer = client.predict(*files, samples=("sheet.csv", rows)).json()
+    assert [patient["patient"] for patient in answer["patients"]] == called
+    assert {"a", "b"} <= {call["sample"] for call in answer["calls"]}
+
+
+def test_a_failed_file_is_its_patients_and_is_deleted_with_them(bench, serve):
+    model, sheet = bench
+    client, rows = serve(model), "sample,patient,file\na,Zed,Zed_1.csv\nb,Zed,Zed_2.csv\n"
+    files = [("Zed_1.csv", sheet["file"][0].read_bytes()), ("Zed_2.csv", b"no spectrum")]
+    calls = client.predict(*files, samples=("sheet.csv", rows)).json()["calls"]
+    assert (calls[1]["sample"], calls[1]["status"]) == ("b", "failed")
+    assert client.ask("POST", "delete", json={"patient": "Zed"}).json() == {"deleted": 2}
+    assert b"Zed" not in (client.output / "history.sqlite").read_bytes()
 
 
 def test_uploads_have_limits(bench, serve):
