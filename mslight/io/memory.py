@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from mslight.errors import InputError
+from mslight.io.headers import SAMPLE_IDS
 
 MOST_VALUES = 2_000_000_000  # of a sparse matrix, which is made dense
 
@@ -87,6 +88,16 @@ def as_text(column: pd.Series | pd.Index) -> np.ndarray:
         return "" if pd.isna(cell) is True else str(cell).strip()
 
     return np.array([text(cell) for cell in column], object)
+
+
+def id_column(values: pd.DataFrame, header: str | None) -> Any:
+    """The column of ids, if any. One such as `Sample ID` goes before mere row numbers."""
+    wanted = {"sample", (header or "sample").casefold()}
+    found = [title for title in values if str(title).strip().casefold() in wanted]
+    if values.index.name is None and pd.api.types.is_integer_dtype(values.index):
+        usual = (title for title in values if SAMPLE_IDS.fullmatch(str(title)))
+        found += sorted((t for t in usual if t.casefold() != "name"), key=len, reverse=True)
+    return next(iter(found), None)
 
 
 def is_anndata(given: Any) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 from mslight.errors import InputError, listing
 from mslight.io.cells import Cells, read_worksheets
 from mslight.io.headers import SAMPLE_IDS
-from mslight.io.memory import Frame, as_sheet, as_text, is_h5ad, read_h5ad
+from mslight.io.memory import Frame, as_sheet, as_text, id_column, is_h5ad, read_h5ad
 from mslight.io.numbers import LIMIT, UnreadableNumber, parse_numbers
 from mslight.io.sheet_headers import find_header, fold, holds_features, kept_columns, usual_roles
 from mslight.io.spot import Spot
@@ -159,7 +159,8 @@ def _from_memory(given: Frame, named: dict[str, str]) -> Sheet:
     if len(set(map(fold, frame.columns))) < values.shape[1] or not len(values):
         raise InputError(f"{given} needs a row for each measurement, and each header only once.")
     if fold(ids := named.get("sample", "sample")) not in map(fold, frame.columns):
-        frame[ids] = as_text(values.index)
+        column = id_column(values, None)
+        frame[ids] = as_text(values.index if column is None else values[column])
     return Sheet(Path(str(given)), frame.astype(object), separator=",")
 
 

@@ -57,6 +57,19 @@ def test_every_form_of_a_table_is_read_alike(frames, adata):
         np.testing.assert_array_equal(data.read().measured.table, table)
 
 
+@pytest.mark.parametrize("header", ["Sample", "Sample ID", "ID"])
+def test_a_column_of_ids_goes_before_row_numbers(header):
+    table = pd.DataFrame({header: [3, 1, 2, 0], "a": [30.0, 10, 20, 0], "b": 1.0})
+    assert mslight.read_table(table, [1, 2]).to_dict("list") == {"a": [10, 20], "b": [1, 1]}
+    sheet = pd.DataFrame({header: [2, 1], "label": ["x", "y"], "patient": ["p", "q"]})
+    assert list(TableDataModule(sheet, table=table).read().measured.table[:, 0]) == [20, 10]
+
+
+def test_an_array_that_lacks_a_column_is_refused():
+    with pytest.raises(mslight.InputError, match="lacks 1 of the features"):
+        mslight.read_table(np.ones((2, 2)), [0, 1], features=["0", "1", "2"], allow_absent=True)
+
+
 def test_a_subclass_takes_several_tables_by_name(frames):
     class Mine(TableDataModule): ...
 

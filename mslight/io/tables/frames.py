@@ -8,12 +8,12 @@ import pandas as pd
 from mslight.errors import InputError, listing
 from mslight.io import headers
 from mslight.io.locate import absent
-from mslight.io.memory import Frame, as_text
+from mslight.io.memory import Frame, as_text, id_column
 from mslight.io.tables.reading import Options, Table
 
 
 def read_frame(frame: Frame, samples: list[str], options: Options) -> Table:
-    values = _rows_of(frame, samples)
+    values = _rows_of(frame, samples, options.id_header)
     names = values.columns = pd.Index(as_text(values.columns))
     if names.has_duplicates:
         raise InputError(f"{frame} has the features {listing(names[names.duplicated()])} twice.")
@@ -36,12 +36,12 @@ def read_frame(frame: Frame, samples: list[str], options: Options) -> Table:
     return Table(numbers, annotations, [note], all_names=set(names.str.casefold()))
 
 
-def _rows_of(frame: Frame, samples: list[str]) -> pd.DataFrame:
-    """The ids are in the index, in a `sample` column, or else in the header."""
+def _rows_of(frame: Frame, samples: list[str], header: str | None) -> pd.DataFrame:
+    """The ids are in the index, in a column such as `sample`, or else in the header."""
     values = frame.values
-    if "sample" in values:
-        values = values.set_index("sample")
-    elif not set(samples) & set(as_text(values.index)):
+    if (column := id_column(values, header)) is not None:
+        values = values.set_index(column)
+    if not set(samples) & set(as_text(values.index)):
         values = values.T.infer_objects()
     ids = pd.Index(as_text(values.index))
     if lost := [sample for sample in samples if sample not in ids]:
@@ -59,7 +59,8 @@ def _wanted(frame: Frame, names: list[str], options: Options) -> list[str]:
     else:
         asked, present = list(map(str, options.features or names)), set(names)
         found, lost = [n for n in asked if n in present], [n for n in asked if n not in present]
-        if lost and not (options.allow_absent and found):
+        # In an array, a column that is lacking moves the others.
+        if lost and (frame.in_sheet_order or not (options.allow_absent and found)):
             raise InputError(f"{frame} lacks {len(lost)} of the features needed: {listing(lost)}.")
     if not (found := [name for name in found if name.casefold() not in unwanted]):
         raise InputError(f"{frame} has no features left. Check data.features and data.exclude.")
