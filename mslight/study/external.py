@@ -93,8 +93,10 @@ def labelled_patients(calls: Calls, cohort: Cohort, rows: np.ndarray) -> pd.Data
 
     `calls` are of the cohort's `rows`.
     """
-    firsts = rows[np.unique(calls.patient_of, return_index=True)[1]]
-    truth = cohort.frame[list(cohort.target.columns)].reindex(firsts).reset_index(drop=True)
+    # From any of their samples, since one that failed has no label here.
+    truth = (
+        cohort.frame[list(cohort.target.columns)].reindex(rows).groupby(calls.patient_of).first()
+    )
     return calls.patients.assign(**truth)[truth.notna().all(axis=1)]
 
 

@@ -208,3 +208,21 @@ def test_a_stored_model_gets_the_statuses_that_it_can(command):
     assert status == 0 and "Training again gives the rest" in said and "no validation" in said
     assert set(pd.read_csv("calls/patients.csv")["status"]) <= {"called", "uncertain"}
     assert json.loads(Path("calls/metrics.json").read_text())["format"] == 3
+
+
+def test_an_empty_replicate_fails_alone_and_its_patient_is_counted(train, predict, write_cohort):
+    def two_tables(logs, name, **columns):
+        sheet, _ = write_cohort(logs, name, **columns)
+        table = pd.read_csv(f"{name}_table.csv", index_col=0)
+        table.iloc[:, :30].to_csv("one.csv")
+        table.iloc[:, 30:].to_csv("two.csv")
+        return [sheet, "data.table=[one.csv,two.csv]"]
+
+    logs, labels = planted(30)
+    train(*two_tables(logs, "old", label=labels), "save=logistic", "model.direct=linear")
+    logs, labels = planted(12, seed=1)
+    logs[0] = np.nan
+    words = two_tables(logs, "new", label=labels, patient=np.resize(list("abcdef"), 12))
+    calls, said = predict(*words, "report=false")
+    assert list(calls["status"] == "failed") == [True] + [False] * 11
+    assert "of 6 patients get a sure call" in said

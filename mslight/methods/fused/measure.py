@@ -91,14 +91,17 @@ def measure_tables(sheet: Sheet, settings: FusedSettings, context: Context) -> F
     names, files = list(saved) or _names(settings.table), settings.table
     if saved:
         files = in_training_order(files, saved, settings.trust_order)
-    parts, rows = {}, {}
+    parts, rows, listed = {}, {}, set()
     for name, path in zip(names, files, strict=True):
         if path is not None:
-            parts[name] = _measure(sheet, settings.of(path), replace(context, axes=saved.get(name)))
+            part = _measure(sheet, settings.of(path), replace(context, axes=saved.get(name)))
+            filled = ~np.isnan(part.table).all(axis=1)
+            parts[name] = replace(part, sheet=part.sheet.where(filled), table=part.table[filled])
             found = parts[name].sheet.text("sample")
             rows[name] = pd.Index(sheet.text("sample")).get_indexer(found)
+            listed |= set(part.sheet.text("sample") if saved else found)  # empty, it gets no call
     fused = joined(sheet, parts, rows, saved or {name: part.axes for name, part in parts.items()})
-    nowhere = is_study(sheet) & ~np.isin(np.arange(len(sheet)), np.concatenate([*rows.values()]))
+    nowhere = is_study(sheet) & ~pd.Index(sheet.text("sample")).isin(listed)
     if nowhere.any():
         raise InputError(
             f"No table has the samples {listing(sheet.text('sample')[nowhere])}. "
@@ -123,13 +126,11 @@ def _names(paths: list[Path | Frame | None]) -> list[str]:
 
 def _measure(sheet: Sheet, settings: TableSettings, context: Context) -> TableMeasurements:
     try:
-        found = measure_table(sheet, settings, context)
+        return measure_table(sheet, settings, context)
     except AbsentSamples as error:
         if len(error.lost) == len(sheet):
             raise
         return _measure(sheet.where(~np.isin(sheet.text("sample"), error.lost)), settings, context)
-    filled = ~np.isnan(found.table).all(axis=1)
-    return replace(found, sheet=found.sheet.where(filled), table=found.table[filled])
 
 
 def joined(
