@@ -13,7 +13,7 @@ from sklearn.metrics import mean_absolute_error, r2_score
 from mslight.estimators.plain import CoxRidge
 from mslight.evaluate.outcomes import kaplan_meier
 from mslight.evaluate.scorers import scorer_for
-from mslight.models.losses import partial_likelihood
+from mslight.models.objectives import Cox
 from mslight.report.figures import net_benefit
 from mslight.targets import Survival, Value, survival
 
@@ -58,7 +58,7 @@ def test_cox_coefficients_are_those_of_lifelines():
     table = pd.DataFrame(np.c_[x, outcomes], columns=["a", "b", "c", "time", "event"])
     expected = CoxPHFitter().fit(table, "time", "event").params_.to_numpy()
     assert CoxRidge(1e-6).fit(x, outcomes).coef_ == pytest.approx(expected, abs=1e-3)
-    networks = partial_likelihood(torch.tensor(x[:, :1]), torch.tensor(outcomes)).sum()
+    networks = Cox(1).loss(torch.tensor(x[:, :1]), torch.tensor(outcomes)).sum()
     assert networks.item() == pytest.approx(survival.partial_likelihood(x[:, 0], outcomes)[0])
 
 
