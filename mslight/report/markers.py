@@ -32,7 +32,8 @@ def summary(results: Results, statistics: Statistics) -> str:
         f"{(table['q'] < FALSE_DISCOVERIES).sum():,} of {tested:,} features have q below "
         f"{FALSE_DISCOVERIES}. Each had {test} (Smyth 2004) on its normalised logs, with "
         f"replicates averaged and gaps left out{adjusted}.{pairs} One with gaps was also "
-        "tested for being detected. q is Benjamini and Hochberg's."
+        "tested for being detected. q is Benjamini and Hochberg's. Values that came as logs are "
+        "taken to be log2: for log10, multiply the fold changes' logs by 3.32; for ln, by 1.44."
     )
 
 
