@@ -68,3 +68,20 @@ def test_the_training_outlines_hold_most_new_samples_of_their_class():
             outline.get_patch_transform().inverted().transform(points[label[200:] == k])
         )
         assert np.mean(np.hypot(*on_unit_circle.T) < 1) == pytest.approx(0.95, abs=0.05)
+
+
+@pytest.mark.parametrize("samples", [["s1"], ["s1", "s2"]])
+def test_a_samples_name_is_no_features(samples, tmp_path):
+    """It would be saved with the model."""
+    rows = [f"{sample},{sample}.d,{n + 1}00,{n + 2}00" for n, sample in enumerate(samples)]
+    top = ["Sample,,C2 Results,C3 Results", "Name,Data File,Area,Area"]
+    (path := tmp_path / "export.csv").write_text("\n".join(top + rows))
+    table = read_annotated_table(path, samples)
+    assert list(table.values) == ["C2", "C3"] and not table.identities
+
+
+def test_a_samples_description_is_no_features(tmp_path):
+    rows = ["run,id,area,Description,Gene", "a,x,1,Ann,ALB", "a,y,2,Ann,TF", "b,x,3,Bob,ALB"]
+    (path := tmp_path / "long.csv").write_text("\n".join(rows))
+    table = read_annotated_table(path, ["a", "b"], long=["run", "id", "area"])
+    assert table.identities == {"x": "ALB", "y": "TF"}

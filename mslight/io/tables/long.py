@@ -110,7 +110,10 @@ class _Pivot:
         self.slots: list[int] = []  # each run's column of `values`, or -1
         self.flagged = {flag.what: Keys(quantity.names, report.name) for _, flag in self.flags}
         self.counts: Counter[str] = Counter()
-        self.described: dict[int, list[str]] = {place: [] for place in identities.places(titles)}
+        places = [place for place in identities.places(titles) if place not in self.runs.columns]
+        self.described: dict[int, list[str]] = {place: [] for place in places}
+        # Those that have had one text for each run so far, as a sample's description has.
+        self.by_run = {place: Keys([*self.runs.columns, place], report.name) for place in places}
 
     def read(self) -> None:
         columns = {*self.runs.columns, *self.features.columns, self.quantity.column, *self.at_most}
@@ -120,6 +123,11 @@ class _Pivot:
             runs = np.zeros(len(rows), np.int64)
             runs[rows] = self.runs.number(batch, rows)
             self._place_new_runs()
+            for keys in self.by_run.values():
+                keys.number(batch, rows)
+            self.by_run = {
+                p: keys for p, keys in self.by_run.items() if len(keys) == len(self.runs)
+            }
             rows = self._passing(batch, rows, runs)
             known, features = len(self.features), self.features.number(batch, rows)
             new = np.flatnonzero(features >= known)
@@ -288,6 +296,7 @@ def read_long(report: Report, samples: Sequence[str], options: Options, account:
     table.all_names = names.all_names([naming])
     if quantity.summed_by is None:
         table.stems = list(pivot.features.cells()[quantity.names[0]][lines])
+    of_samples = [p for p, keys in pivot.by_run.items() if len(set(keys.cells()[p])) > 1]
     table.identities = identities.by_feature(
         list(
             choice.naming.names
@@ -295,7 +304,7 @@ def read_long(report: Report, samples: Sequence[str], options: Options, account:
             else pivot.features.cells()[quantity.summed_by]
         ),
         report.titles,
-        pivot.described,
+        {place: cells for place, cells in pivot.described.items() if place not in of_samples},
     )
     return table
 

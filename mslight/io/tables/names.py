@@ -61,6 +61,8 @@ def qualified(naming: Naming, qualifiers: Iterable[np.ndarray], among: np.ndarra
 
 def told_apart(naming: Naming, qualifiers: list[np.ndarray], among: np.ndarray) -> Naming:
     """As `qualified`, where lines that agree in all of it are one feature and keep one name."""
+    if not len(among):
+        return naming
     codes = pd.MultiIndex.from_arrays([naming.names, among, *qualifiers]).factorize()[0]
     firsts = np.unique(codes, return_index=True)[1]
     distinct = replace(naming, names=naming.names[firsts])
