@@ -40,7 +40,7 @@ def write_prediction(
 
         # Its formulas would score any sample, so those without a call are left out.
         called = data.fold.test[calls["status"].isin([CALLED, UNCERTAIN])]
-        write_workbook(model, folder / "panel.xlsx", data.cohort, called)
+        write_workbook(model, folder / "panel.xlsx", data.cohort, called, prediction.calls.caller)
     data.presentation.export_calls(folder, calls)
     located = locate(model.estimator, data)
     prediction.notes.extend(write_maps(folder, data, calls, [located], prediction.results))

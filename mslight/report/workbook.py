@@ -8,7 +8,9 @@ from openpyxl import Workbook
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
+from scipy.special import logit
 
+from mslight.calls.caller import Caller
 from mslight.cohort import Cohort
 from mslight.io.files import atomic
 from mslight.study.panels import written_weights
@@ -20,9 +22,16 @@ _FIRST_WEIGHT = 4  # the column on the sheet Formula
 
 
 def write_workbook(
-    model: SavedModel, path: Path, cohort: Cohort | None = None, rows: np.ndarray | None = None
+    model: SavedModel,
+    path: Path,
+    cohort: Cohort | None = None,
+    rows: np.ndarray | None = None,
+    caller: Caller | None = None,
 ) -> None:
-    """With the markers of these `rows` of `cohort`, if it is given, and some rows to fill in."""
+    """With the markers of these `rows` of `cohort`, if it is given, and some rows to fill in.
+
+    The formulas take the `caller`'s threshold and prevalence.
+    """
     formula, book = model.estimator.as_formula(), Workbook()
     assert formula is not None
     samples: Any = book.active
@@ -37,7 +46,7 @@ def write_workbook(
         ]
     for number, row in enumerate([*given, *[[None]] * SPARE_ROWS], 2):
         _write_texts(samples, number, row)
-        results = _results(model, number)
+        results = _results(model, number, caller or Caller(model.about.target))
         for column, cell in enumerate(results.values(), count + 2):
             samples.cell(number, column, cell)
     _write_texts(samples, 1, ["sample", *formula.features, *results], bold=True)
@@ -87,7 +96,7 @@ def _write_formula(sheet: Any, model: SavedModel) -> None:
         _write_texts(sheet, number, row)
 
 
-def _results(model: SavedModel, row: int) -> dict[str, str]:
+def _results(model: SavedModel, row: int, caller: Caller) -> dict[str, str]:
     """The formulas of one row of the sheet Samples, by their header."""
     formula, target = model.estimator.as_formula(), model.about.target
     assert formula is not None
@@ -112,15 +121,29 @@ def _results(model: SavedModel, row: int) -> dict[str, str]:
     if not target.has_classes:
         return found
     scores = [f"{get_column_letter(count + 2 + k)}{row}" for k in range(len(names))]
+    weights, positive = (
+        caller.risks(np.ones((1, len(target.names))))[0],
+        target.names.index(target.positive),
+    )
     if len(names) == 1:
-        found[f"p_{names[0]}"] = guarded(f"1/(1+EXP(-{scores[0]}))")
-        call = f"IF({scores[0]}>0,{constant(count + 1, 0)},{constant(count + 1, 1)})"
+        odds = weights[1 - positive] / weights[positive]
+        found[f"p_{names[0]}"] = guarded(f"1/(1+{odds:.15G}*EXP(-{scores[0]}))")
+        cut = logit(
+            np.clip(0.5 if caller.threshold is None else caller.threshold, 1e-300, 1 - 1e-16)
+        )
+        call = f"IF({scores[0]}>{cut:.15G},{constant(count + 1, 0)},{constant(count + 1, 1)})"
     else:
-        total, span = "+".join(f"EXP({score})" for score in scores), f"{scores[0]}:{scores[-1]}"
-        for name, score in zip(names, scores, strict=True):
-            found[f"p_{name}"] = guarded(f"EXP({score})/({total})")
+        parts = [
+            f"{weight:.15G}*EXP({score})" for weight, score in zip(weights, scores, strict=True)
+        ]
+        for name, part in zip(names, parts, strict=True):
+            found[f"p_{name}"] = guarded(f"{part}/({'+'.join(parts)})")
         classes = ",".join(constant(count + 1, k) for k in range(len(names)))
-        call = f"CHOOSE(MATCH(MAX({span}),{span},0),{classes})"
+        rivals = [s for s in scores if caller.threshold is None or s != scores[positive]]
+        call = f"CHOOSE(MATCH(MAX({','.join(rivals)}),{scores[0]}:{scores[-1]},0),{classes})"
+        if caller.threshold is not None:
+            chance = f"EXP({scores[positive]})/({'+'.join(f'EXP({s})' for s in scores)})"
+            call = f"IF({chance}>={caller.threshold:.15G},{constant(count + 1, positive)},{call})"
     whole = (
         "TRUE"
         if formula.logarithms[0].scale == "presence"

@@ -51,9 +51,9 @@ def test_a_panels_spreadsheet_gives_the_models_own_score(classes, write_cohort, 
     assert status == 0, said
     marker = load_workbook("run/panel.xlsx")["Samples"]["B1"].value
     logs[0, int(marker[1:])] = np.nan
-    status, said = command(
-        "mslight-predict", "model=run/model", *write_cohort(logs[:5], "new"), "output=calls"
-    )
+    shares = r"{\=c0:0.9,\=c1:0.07}" if classes == 3 else "0.05"
+    words = [*write_cohort(logs[:15], "new"), "sensitivity=0.5", f"prevalence={shares}"]
+    status, said = command("mslight-predict", "model=run/model", *words, "output=calls")
     assert status == 0, said
 
     cells = formulas.ExcelModel().loads("calls/panel.xlsx").finish().calculate()
@@ -72,3 +72,6 @@ def test_a_panels_spreadsheet_gives_the_models_own_score(classes, write_cohort, 
         )
         live = [cells[name].value[0, 0] for name in names]
         np.testing.assert_allclose(live, calls[cell.value], atol=1e-5)
+    last = f"'[panel.xlsx]SAMPLES'!{header[-1].column_letter}"
+    live = [cells[f"{last}{row}"].value[0, 0] for row in range(2, 2 + len(calls))]
+    assert live == list(calls["predicted"].str.removeprefix("'"))
