@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mslight.calls.caller import CallOptions
 from mslight.cohort import is_study
@@ -88,18 +89,18 @@ class Batch:
         return [prediction for each in found for prediction in each]
 
     def _table(self, sheet: Sheet | None, table: Path | list[Path]) -> Prediction:
-        """Without a sheet, all the table's samples: those that leave the model's features."""
+        """Without a sheet, all the tables' samples: those that leave the model's features."""
         if sheet is not None:
             paths = [header for header in sheet.frame if header.casefold() in sheets.FILE_COLUMNS]
             return self._predict(replace(sheet, frame=sheet.frame.drop(columns=paths)), table)
         reading = {key: self.model.settings.get(key) for key in READING_KEYS}
-        first, errors = table[0] if isinstance(table, list) else table, []
+        tables, errors = table if isinstance(table, list) else [table], []
         for samples_in in (None, "rows", "columns"):
             try:
                 options = {k: v for k, v in reading.items() if v} | {"samples_in": samples_in}
-                drafted = draft_sheet(first, **options).filter(
-                    ["sample", "patient", "role", "batch"]
-                )
+                drafts = pd.concat(draft_sheet(each, **options) for each in tables)
+                drafted = drafts.filter(["sample", "patient", "role", "batch"])
+                drafted = drafted.drop_duplicates("sample") if tables[1:] else drafted
                 unnamed = replace(read_sheet(drafted), path=Path("No sheet was given"))
                 return self._predict(unnamed, table)
             except InputError as error:

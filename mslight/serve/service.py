@@ -171,6 +171,8 @@ def _entries(prediction: Prediction) -> list[Entry]:
         samples[calls.patient_of[n]].append(Sample(fields, signals[n], own))
     known = (data.cohort.labels >= 0) | data.cohort.target.outside(data.cohort.sheet)
     truths = np.where(known, data.cohort.sheet.text(model.about.target.columns[0]), "")[rows]
+    if not model.about.target.has_classes:  # as read, since the sheet may have decimal commas
+        truths = data.cohort.frame[model.about.target.columns[0]].reindex(rows).to_numpy(str)
     firsts = np.unique(calls.patient_of, return_index=True)[1]
     return [
         Entry(page, fields, own, _outcome(model, truth), bool(seen))

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import mslight
 from mslight.errors import InputError
 
 STORED = Path(__file__).parents[3] / "shared" / "stored" / "format2"
@@ -70,6 +71,18 @@ def test_qc_injections_are_used_and_charted(quick, serum, serve, command):
     assert (
         "has no QC injection" in client.predict(serum / "peaks.csv").json()["errors"][0]["message"]
     )
+
+
+def test_without_a_sheet_a_sample_in_any_table_is_called(serve, tmp_path):
+    if not (archives := sorted(STORED.glob("several_tables/*.tar.xz"))):
+        pytest.skip("../shared/stored is absent")
+    with tarfile.open(archives[0]) as packed:
+        packed.extractall(tmp_path, filter="data")
+    first, second = sorted(tmp_path.glob("table*.csv"))
+    ids = pd.read_csv(tmp_path / "samples.csv")["sample"]
+    mslight.read_table(first, ids[1:]).to_csv(first, index_label="sample")
+    calls = serve(tmp_path / "model").predict(first, second).json()["calls"]
+    assert set(ids) <= {call["sample"] for call in calls}
 
 
 def test_a_bad_file_costs_only_itself(bench, serve):
