@@ -11,12 +11,12 @@ from mslight.commands.checks import check_inputs, check_model
 
 
 def _predict(config: dict[str, Any]) -> None:
-    check_model(config)
-    check_inputs(config, training=False)
-    app.allow_local_imports()
     script, output = startup.is_script("mslight-predict"), Path(config["output"])
     startup.predicts_only = script and not config["trust"]  # a user's class may use Lightning
     with startup.importing() if script else nullcontext():
+        check_model(config)
+        check_inputs(config, training=False)
+        app.allow_local_imports()
         from mslight.arguments import checked
         from mslight.calls.caller import CallOptions
         from mslight.quiet import quiet
