@@ -130,9 +130,10 @@ def _nowhere(
     else:
         other_way = " Or leave out data.samples_in." if samples_in else ""
         remedy = f"Use the table's own names as sample ids.{other_way}"
-    return InputError(
+    return AbsentSamples(
         f"{sheets[0].name}: no row or column holds the sheet's samples ({listing(samples, 3)}). "
-        f"It begins with {listing(top, 5)}. {remedy}"
+        f"It begins with {listing(top, 5)}. {remedy}",
+        samples,
     )
 
 
@@ -327,16 +328,17 @@ def _check_complete(location: Location, samples: Sequence[str]) -> None:
 class AbsentSamples(InputError):
     """A table lacks the samples `lost`."""
 
-    lost: Sequence[str]
+    def __init__(self, message: str, lost: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.lost = lost
 
 
 def absent(where: str, lost: Sequence[str], spare: Sequence[str], more: str = "") -> InputError:
     close = get_close_matches(lost[0], spare, 1)
-    error = AbsentSamples(
+    return AbsentSamples(
         f"{where}: {len(lost)} of the sheet's samples are not there: {listing(lost)}. "
         + (f"The table has {close[0]!r}. " if close else "")
         + "Correct the ids, or take these rows off the sheet."
-        + more
+        + more,
+        lost,
     )
-    error.lost = lost
-    return error

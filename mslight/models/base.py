@@ -215,6 +215,13 @@ class Classifier(LightningModule):
 
     # Lightning's hooks.
 
+    @property
+    def hparams_initial(self) -> Any:
+        """What loggers are given: the rates that training uses, after any Tuner."""
+        logged = super().hparams_initial
+        logged.update({key: self.hparams[key] for key in ("lr", "weight_decay")})
+        return logged
+
     def setup(self, stage: str) -> None:
         # A model that was given only a network learns its target from a DataModule of ours.
         data: Any = self.trainer.datamodule  # type: ignore[attr-defined]

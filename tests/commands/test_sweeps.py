@@ -46,7 +46,7 @@ def test_optuna_picks_by_validation_patients(command, quick):
 def test_a_sweep_on_two_processes_predicts_each_sample_once(command, quick, trained):
     words = quick("trainer=ddp", "trainer.devices=2", "model.lr=0.001,0.01", "output=sweep")
     status, said = command("mslight-train", "-m", *words, new_process=True)
-    assert status == 0 and said.count("Report:") == 2, said
+    assert status == 0 and said.count("Model:") == 2, said
     for job, rate in enumerate([0.001, 0.01]):
         run = Run(Path(f"sweep/{job}"))
         assert config(run.output)["model"]["lr"] == rate and run.splits.equals(trained.splits)

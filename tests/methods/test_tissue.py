@@ -290,7 +290,8 @@ def test_padding_changes_no_call(by_region):
     images = torch.randn(2, 6, 5, 4)
     images[:, 0, :, -1] = 0
     padded = torch.nn.functional.pad(images, (0, 0, 0, 9, 0, 3))
-    assert torch.allclose(model(images), model(padded), atol=1e-6)
+    own = {"median": torch.randn(2, 3)}
+    assert torch.allclose(model(images, **own), model(padded, **own), atol=1e-6)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.7])

@@ -160,8 +160,9 @@ def test_fine_tuning_moves_the_layers_that_were_asked_for(finetune, layers, trai
 def test_the_tuners_rate_and_batch_size_are_used_and_logged(serum, trainer, tmp_path):
     data = TableDataModule(serum / "samples.csv", table=serum / "peaks.csv", batch_size=8, seed=3)
     model = MLP(**data.shapes, optimizer=partial(torch.optim.SGD, lr=0.5))
-    fitted = trainer(max_epochs=1, logger=CSVLogger(tmp_path))
-    rate = Tuner(fitted).lr_find(model, datamodule=data, num_training=30).suggestion()
+    fitted = trainer(max_epochs=4, logger=CSVLogger(tmp_path))
+    search = {"num_training": 30, "early_stop_threshold": None}
+    rate = Tuner(fitted).lr_find(model, datamodule=data, **search).suggestion()
     assert data.train_dataloader().batch_size == 8
     size = Tuner(fitted).scale_batch_size(model, datamodule=data, max_trials=2, steps_per_trial=1)
     fitted.fit(model, datamodule=data)

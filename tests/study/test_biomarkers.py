@@ -88,6 +88,8 @@ def test_several_tables_one_of_which_some_samples_lack(train, write_cohort, comm
         for tables in (["plasma.csv", "urine.csv"], ["plasma.csv", None])
     ]
     assert calls[0]["p_case"][:10].tolist() == pytest.approx(calls[1]["p_case"][:10].tolist())
+    alone = model.predict(pd.read_csv("cohort.csv")[:1], ["plasma.csv", "urine.csv"])
+    assert alone["p_case"][0] == pytest.approx(calls[0]["p_case"][0])
     with pytest.raises(mslight.InputError, match="takes the tables plasma, urine"):
         model.predict("cohort.csv", ["cohort_table.csv"])
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import InstanceOf
 
-from mslight.cohort import Measurements, is_study
+from mslight.cohort import Measurements, is_study, patients
 from mslight.errors import InputError, counted, listing
 from mslight.io.locate import AbsentSamples
 from mslight.io.memory import Frame
@@ -93,8 +93,8 @@ def measure_tables(sheet: Sheet, settings: FusedSettings, context: Context) -> F
         files = in_training_order(files, saved, settings.trust_order)
     parts, rows, listed = {}, {}, set()
     for name, path in zip(names, files, strict=True):
-        if path is not None:
-            part = _measure(sheet, settings.of(path), replace(context, axes=saved.get(name)))
+        part = path and _measure(sheet, settings.of(path), replace(context, axes=saved.get(name)))
+        if part:
             filled = ~np.isnan(part.table).all(axis=1)
             parts[name] = replace(part, sheet=part.sheet.where(filled), table=part.table[filled])
             found = parts[name].sheet.text("sample")
@@ -124,11 +124,14 @@ def _names(paths: list[Path | Frame | None]) -> list[str]:
     return stems if len(set(stems)) == len(stems) else [f"{s}_{n}" for n, s in enumerate(stems, 1)]
 
 
-def _measure(sheet: Sheet, settings: TableSettings, context: Context) -> TableMeasurements:
+def _measure(sheet: Sheet, settings: TableSettings, context: Context) -> TableMeasurements | None:
+    """Of the samples that the table has. One new patient may lack it; a cohort has wrong ids."""
     try:
         return measure_table(sheet, settings, context)
     except AbsentSamples as error:
         if len(error.lost) == len(sheet):
+            if context.axes and len(set(patients(sheet))) == 1:
+                return None
             raise
         return _measure(sheet.where(~np.isin(sheet.text("sample"), error.lost)), settings, context)
 
