@@ -1,21 +1,21 @@
-"""Figures in one style, made without pyplot so that no window or global state is involved."""
+"""Figures in one style, made without pyplot so that no window or global state is involved.
+
+matplotlib is imported only to draw, since it takes a tenth of a prediction's time.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection, PathCollection, QuadMesh
-from matplotlib.container import BarContainer
-from matplotlib.figure import Figure
-from matplotlib.text import Text
 from PIL import Image
 
 from mslight.io.files import atomic, write_csv
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -44,6 +44,8 @@ def shape(index: int) -> str:
 
 def subplots(rows: int = 1, columns: int = 1, size: tuple[float, float] = (5, 3.8)) -> Any:
     """(figure, axes), as from `pyplot.subplots`."""
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots(rows, columns)
     for each in figure.axes:
@@ -101,7 +103,7 @@ class Tips:
 class Picture:
     name: str  # of the file, without its extension
     caption: str
-    figure: Figure
+    figure: "Figure"
     numbers: pd.DataFrame | None = None  # what it shows; by default, read from the figure
     tips: list[Tips] = field(default_factory=list)
 
@@ -112,6 +114,9 @@ class Picture:
 
     def save_for_print(self, folder: Path) -> Image.Image:
         """A PNG at 300 dpi, which it also gives, with an SVG and the numbers beside it."""
+        import matplotlib
+        from matplotlib.collections import QuadMesh
+
         image = self._save_png(folder, PRINT_DPI)
         for dots in (each for axis in self.figure.axes for each in axis.collections):
             if isinstance(dots, QuadMesh) or len(np.asarray(dots.get_offsets())) > MOST_VECTOR_DOTS:
@@ -123,6 +128,10 @@ class Picture:
         return image
 
     def _save_png(self, folder: Path, dpi: int) -> Image.Image:
+        import matplotlib
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from matplotlib.text import Text
+
         for text in self.figure.findobj(Text):
             text.set_parse_math(text.get_text().startswith(r"$\mathdefault"))  # log-axis ticks
         self.figure.set_dpi(dpi)
@@ -136,7 +145,7 @@ class Picture:
         return image
 
 
-def _drawn(figure: Figure) -> pd.DataFrame:
+def _drawn(figure: "Figure") -> pd.DataFrame:
     """`panel, series, x, y`, and an image's `value`."""
     parts = [
         pd.DataFrame(np.asarray(points), columns=["x", "y", "value"][: np.shape(points)[1]]).assign(
@@ -151,6 +160,9 @@ def _drawn(figure: Figure) -> pd.DataFrame:
 
 
 def _series(axis: Any) -> Iterator[tuple[Any, Any]]:
+    from matplotlib.collections import LineCollection, PathCollection
+    from matplotlib.container import BarContainer
+
     for line in axis.lines:
         if line.get_transform() == axis.transData:  # not a guide across the whole panel
             yield line.get_label(), line.get_xydata()

@@ -22,6 +22,7 @@ from mslight.estimators.base import (
     new_file,
     stable_name,
 )
+from mslight.estimators.gradients import gradients, integrated_gradients
 from mslight.models.base import Batch, Classifier
 from mslight.transforms.scaling import chunks
 
@@ -139,21 +140,21 @@ class Network(Estimator):
         self, inputs: Batch, outputs: np.ndarray, method: Attribution
     ) -> dict[str, np.ndarray]:
         """Shaped and named like the inputs."""
-        from captum.attr import IntegratedGradients, Saliency  # slow to import
 
         def log_odds(x: torch.Tensor, *extras: torch.Tensor) -> torch.Tensor:
             logits = self.model(x, **dict(zip(list(inputs)[1:], extras, strict=True)))
             return against_the_rest(logits) * self.model.objective.scale
 
-        given = tuple(each.requires_grad_() for each in inputs.values())
+        given, own = (
+            list(inputs.values()),
+            torch.as_tensor(outputs, device=inputs["x"].device).long(),
+        )
         if method == "sensitivity":
-            found = Saliency(log_odds).attribute(given, outputs.tolist(), abs=False)
+            found = gradients(log_odds, given, own)
         else:
             origin = 0 if self.origin is None else given[0].new_tensor(self.origin)[None]
             origins = (origin, *[0] * len(given[1:]))  # the extras are standardised
-            found = IntegratedGradients(log_odds).attribute(
-                given, origins, outputs.tolist(), n_steps=4
-            )
+            found = integrated_gradients(log_odds, given, origins, own)
         return {key: each.detach().cpu().numpy() for key, each in zip(inputs, found, strict=True)}
 
     def extra_columns(self, data: CohortDataModule, rows: np.ndarray) -> dict[str, list[str]]:

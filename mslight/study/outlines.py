@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.patches import Ellipse
 
 from mslight.calls.novelty import DAMPING, ClassShapes
 from mslight.figure import Picture, Tips, colour, legend_beside, shape, subplots
@@ -29,6 +28,8 @@ def among_training(
     shapes: ClassShapes, classes: list[str], values: np.ndarray, who: pd.DataFrame
 ) -> Picture | None:
     """None if the model has under two features with a shape."""
+    from matplotlib.patches import Ellipse  # most predictions draw nothing
+
     if np.isfinite(shapes.spread).sum() < 2 or len(shapes.means) != len(classes):
         return None
     axes, covariance = _plane(shapes)
