@@ -31,7 +31,9 @@ def check_inputs(config: dict[str, Any], training: bool) -> None:
 
 
 def check_model(config: dict[str, Any]) -> None:
-    if config["model"] is None or not Path(str(config["model"])).is_dir():
+    if config["model"] is None:
+        raise InputError("Name a trained model's folder, as in model=run1/model.")
+    if not Path(str(config["model"])).is_dir():
         raise InputError(f"model={config['model']} is not a folder. Give one such as run1/model.")
 
 
