@@ -13,6 +13,7 @@ from mslight.errors import InputError, listing
 from mslight.targets import Target
 
 CALLED, UNCERTAIN, UNKNOWN, FAILED = STATUSES = ("called", "uncertain", "unknown", "failed")
+WITH_CALL, WITHOUT_CALL = (CALLED, UNCERTAIN), (UNKNOWN, FAILED)
 CONFIDENCE = 0.9
 Share = Annotated[float, Field(gt=0, lt=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]

@@ -1,7 +1,6 @@
 """`mslight-predict`: classify new samples with a saved model."""
 
 from contextlib import nullcontext
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,6 @@ def _predict(config: dict[str, Any]) -> None:
         check_inputs(config, training=False)
         app.allow_local_imports()
         from mslight.arguments import checked
-        from mslight.calls.caller import CallOptions
         from mslight.quiet import quiet
         from mslight.report.prediction import write_prediction
         from mslight.report.terminal import show_prediction
@@ -29,7 +27,7 @@ def _predict(config: dict[str, Any]) -> None:
         with quiet():
             model = load_model(str(config["model"]), config["trust"])
     files = {key: checked(key, config[key], bool) for key in ("explain", "embeddings", "report")}
-    options = call_options(**{field.name: config[field.name] for field in fields(CallOptions)})
+    options = call_options(**config)
     adjust = checked("recalibrate", config["recalibrate"], bool)
     with quiet(), claim(output, ["predictions.csv", FINISHED]):
         data = model.measure(accelerator=config["accelerator"], output=output, **config["data"])

@@ -3,7 +3,6 @@
 import os
 import secrets
 import socket
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,7 +19,6 @@ def _serve(config: dict[str, Any]) -> None:
     app.allow_local_imports()
     import uvicorn
 
-    from mslight.calls.caller import CallOptions
     from mslight.quiet import quiet
     from mslight.serve.app import make_app
     from mslight.serve.guard import LOOPBACK
@@ -28,7 +26,7 @@ def _serve(config: dict[str, Any]) -> None:
     from mslight.study.output import claim
     from mslight.study.saved import call_options, load_model
 
-    options = call_options(**{field.name: config[field.name] for field in fields(CallOptions)})
+    options = call_options(**config)
     most_bytes = checked("max_upload_mb", config["max_upload_mb"], PositiveInt) * 10**6
     host, output = str(config["host"]), Path(config["output"])
     names = [*LOOPBACK, host, *checked("hosts", config["hosts"], list[str])]

@@ -50,8 +50,10 @@ def train(
     samples = table if samples is None and is_anndata(table) else samples
     table = samples if table is None and is_anndata(samples) else table
     if not any(word.lstrip("+~").startswith("experiment") for word in words):
-        words = ["experiment=spectra"] * (spectra is not None) + words
-        words = ["experiment=table"] * (table is not None and spectra is None) + words
+        if spectra is not None:
+            words.insert(0, "experiment=spectra")
+        elif table is not None:
+            words.insert(0, "experiment=table")
     config = compose_config(words, config_dir)
     given = {"samples": as_sheet(samples), "table": as_table(table)}
     given["spectra"] = None if spectra is None else InMemorySpectra(spectra)

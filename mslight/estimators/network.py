@@ -97,6 +97,8 @@ class Network(Estimator):
         return None if logits is None else logits.softmax(-1).cpu().numpy()
 
     def unfamiliar(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:
+        if type(self.model).unfamiliar is Classifier.unfamiliar:  # spares reading the inputs again
+            return super().unfamiliar(data, rows)
         return self._apply(self.model.unfamiliar, data, rows)
 
     def embed(self, data: CohortDataModule, rows: np.ndarray) -> np.ndarray:

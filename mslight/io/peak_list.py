@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -39,17 +38,8 @@ class _List:
 def read_peak_list(spot: Spot | Path) -> pd.DataFrame:
     """Columns mz and area (or height); time, in minutes, and signal_to_noise if given."""
     spot = spot if isinstance(spot, Spot) else Spot(spot)
-    if spot.sample:  # a plate is parsed once for all its samples
-        state = spot.path.stat()
-        lists = _kept_lists(spot.path, (spot.path.resolve(), state.st_mtime_ns, state.st_size))
-    else:
-        lists = _lists(spot.path)
+    lists = spot.parsed(_lists)
     return _peaks(lists[spot.among([each.names for each in lists])])
-
-
-@lru_cache(1)
-def _kept_lists(path: Path, version: tuple) -> list[_List]:
-    return _lists(path)
 
 
 def _lists(path: Path) -> list[_List]:

@@ -1,13 +1,15 @@
 """Which of a file's spectra is a sample's, where a whole plate was exported as one file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mslight.errors import InputError, listing
 
+T = TypeVar("T")
 Names = tuple[str, ...]  # what a file calls one of its spectra, best first
 SPOT_COLUMN = re.compile(r"(spot|sample|spectrum|well|file)([ _.]?(id|name|no))?", re.I)
 
@@ -33,6 +35,13 @@ class Spot:
     def __str__(self) -> str:
         return f"{self.path} ({self.name})" if self.name else str(self.path)
 
+    def parsed(self, parse: Callable[[Path], T]) -> T:
+        """Its file, as `parse` gives it. A plate is parsed once for all its samples."""
+        if not self.sample:
+            return parse(self.path)
+        state = self.path.stat()
+        return _kept(parse, self.path, (self.path.resolve(), state.st_mtime_ns, state.st_size))
+
     def among(self, spectra: Sequence[Names]) -> int:
         """Its place among the file's spectra."""
         if len(spectra) == 1 and not self.shared:
@@ -54,3 +63,8 @@ class Spot:
             f"{len(spectra):,} spectra, or give its number: {shown}. "
             "LC-MS runs go to experiment=swath."
         )
+
+
+@lru_cache(1)
+def _kept(parse: Callable[[Path], Any], path: Path, version: tuple) -> Any:
+    return parse(path)

@@ -12,12 +12,11 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Patch
 from scipy.cluster import hierarchy
 
-from mslight.figure import GREY, Picture, Tips, colour, shorten, subplots
+from mslight.figure import GREY, MOST_IN_LEGEND, Picture, Tips, colour, shorten, subplots
 from mslight.methods.pictures import introductions
 
 MOST_NAMED = 90  # columns whose names have room
 MOST_CLUSTERED = 6000  # columns; the work grows with their square, so a larger cohort is thinned
-MOST_IN_LEGEND = 48
 
 
 def _tree(rows: np.ndarray, method: str = "ward") -> tuple[np.ndarray, list[list[tuple]]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from mslight.calls.caller import CALLED, FAILED, UNCERTAIN
+from mslight.calls.caller import CALLED, FAILED, WITH_CALL
 from mslight.errors import plural
 from mslight.figure import colour
 from mslight.methods.base import NewSample
@@ -51,7 +51,7 @@ def patient_pages(
 
 def call_in_words(call: dict[str, Any], target: Target) -> str:
     """From a row of predictions.csv or patients.csv."""
-    if call["status"] not in (CALLED, UNCERTAIN):
+    if call["status"] not in WITH_CALL:
         return "No call"
     if target.has_classes:
         return f"{call['predicted']} ({percent(call['p_' + call['predicted']])})"
@@ -104,7 +104,9 @@ class _Writer:
             explained=len(moved) > 0,
             prediction=self.prediction,
             today=date.today().isoformat(),
-            **{"colour": colour, "drawing": drawing, "percent": percent},
+            colour=colour,
+            drawing=drawing,
+            percent=percent,
         )
         status, reason = patient["status"], patient["reason"]
         return PatientPage(patient["patient"], status, call, reason, Markup(markup))
@@ -120,7 +122,7 @@ class _Writer:
     def _record(self, patient: dict[str, Any]) -> str:
         """How often such a call was right in held-out patients."""
         status, caller = patient["status"], self.prediction.calls.caller
-        if status not in (CALLED, UNCERTAIN):
+        if status not in WITH_CALL:
             return ""
         if not self.about.target.has_classes:
             if pd.isna(patient.get("low")):

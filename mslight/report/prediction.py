@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from mslight.calls.caller import CALLED, UNCERTAIN
+from mslight.calls.caller import WITH_CALL
 from mslight.evaluate.checks import Finding
 from mslight.io.files import write_csv, write_json, write_text
 from mslight.report.explanations import write_explanations
@@ -39,7 +39,7 @@ def write_prediction(
         from mslight.report.workbook import write_workbook
 
         # Its formulas would score any sample, so those without a call are left out.
-        called = data.fold.test[calls["status"].isin([CALLED, UNCERTAIN])]
+        called = data.fold.test[calls["status"].isin(WITH_CALL)]
         write_workbook(model, folder / "panel.xlsx", data.cohort, called, prediction.calls.caller)
     data.presentation.export_calls(folder, calls)
     located = locate(model.estimator, data)

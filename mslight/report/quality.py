@@ -15,7 +15,7 @@ from mslight.methods.pictures import dots_by_group, introductions, ring_flagged,
 from mslight.quality.review import Review
 from mslight.report.embedding import embed
 from mslight.report.heatmap import class_tree, heatmap
-from mslight.report.page import render
+from mslight.report.templates import render
 from mslight.report.wording import Verdict
 
 WHO = ["sample", "patient", "label", "batch", "flag"]

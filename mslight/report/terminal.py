@@ -5,7 +5,7 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
-from mslight.calls.caller import FAILED, UNKNOWN
+from mslight.calls.caller import WITHOUT_CALL
 from mslight.errors import listing
 from mslight.evaluate.results import Results
 from mslight.progress import say
@@ -32,7 +32,7 @@ def show_prediction(prediction: Prediction, output: Path) -> None:
     say(f"Samples: {count_calls(calls.samples, target)}.")
     if len(calls.patients) < len(calls.samples):
         say(f"Patients: {count_calls(calls.patients, target)}.")
-    refused = calls.samples[calls.samples["status"].isin([UNKNOWN, FAILED])]
+    refused = calls.samples[calls.samples["status"].isin(WITHOUT_CALL)]
     for (status, reason), rows in list(refused.groupby(["status", "reason"]))[:MOST_REASONS]:
         say(f"No call ({status}) for {listing(rows['sample'], 6)}. {reason}")
     for sentence in describe_outside(prediction.outside):

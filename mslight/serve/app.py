@@ -103,7 +103,7 @@ class _Site:
     async def result(self, request: Request) -> Response:
         batch = _number(request, "batch")
         entries = await run_in_threadpool(self.service.history.entries, batch or 0)
-        return HTMLResponse(render("result.html", batch=batch, entries=entries, about=self.about))
+        return HTMLResponse(render("result.html", batch=batch, entries=entries))
 
     async def history(self, request: Request) -> Response:
         search = await _field(request, "search", str, "")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from mslight.calls.caller import CALLED, FAILED, UNCERTAIN, UNKNOWN
+from mslight.calls.caller import CALLED, FAILED, UNKNOWN, WITH_CALL, WITHOUT_CALL
 from mslight.errors import plural
 from mslight.evaluate.shift import FEWEST_FOR_SHIFT
 from mslight.serve.history import RECENT, History
@@ -41,7 +41,7 @@ def charts(history: History) -> list[Chart]:
     samples, qc = (pd.DataFrame(history.samples(role, CHARTED)) for role in ("sample", "qc"))
     found = []
     if len(samples):
-        uncalled = samples["status"].isin([UNKNOWN, FAILED]).rolling(RECENT, min_periods=1).mean()
+        uncalled = samples["status"].isin(WITHOUT_CALL).rolling(RECENT, min_periods=1).mean()
         novelty = samples["novelty"].where(samples["status"] != FAILED)
         found.append(_chart("Novelty of each sample; above 1 is unknown", samples, novelty, 1))
         found.append(_chart(f"Without a call, % of the last {RECENT}", samples, 100 * uncalled))
@@ -82,7 +82,7 @@ def validation(history: History, about: About) -> list[str]:
     if not (rows := history.diagnosed()):
         return []
     patients = pd.DataFrame(rows).query("seen == 0")
-    called = patients[patients["status"].isin([CALLED, UNCERTAIN])]
+    called = patients[patients["status"].isin(WITH_CALL)]
     found = [
         f"With a true diagnosis: {plural(len(patients), 'patient')}, {len(called)} with a call."
     ]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mslight.calls.caller import CALLED, UNCERTAIN
+from mslight.calls.caller import WITH_CALL
 from mslight.datamodules.base import CohortDataModule
 from mslight.methods.library import with_names
 from mslight.study.saved import SavedModel
@@ -15,7 +15,7 @@ LEADING = 10
 def explanations(model: SavedModel, data: CohortDataModule, calls: pd.DataFrame) -> pd.DataFrame:
     """`contribution` is to the log-odds of the class that was called, or to the value or risk."""
     target, measured = model.about.target, data.cohort.measured
-    called = calls["status"].isin([CALLED, UNCERTAIN]).to_numpy()
+    called = calls["status"].isin(WITH_CALL).to_numpy()
     explained = calls["predicted"][called] if target.has_classes else target.columns[0]
     rows, parts = data.fold.test[called], []
     outputs = pd.Index(target.names).get_indexer(np.resize(explained, len(rows))).clip(0)

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from mslight.calls.caller import FAILED, UNKNOWN
+from mslight.calls.caller import WITHOUT_CALL
 from mslight.cohort import Cohort
 from mslight.datamodules.base import CohortDataModule
 from mslight.errors import listing
@@ -80,7 +80,7 @@ def _pictures(model: SavedModel, data: CohortDataModule) -> list[Picture]:
 def _scored_rows(calls: Calls, cohort: Cohort, name: str) -> pd.DataFrame:
     """The samples behind each labelled patient's mean, by their row in the sheet."""
     target, found = cohort.target, calls.assessment.predictions
-    refused = calls.patients["status"].isin([UNKNOWN, FAILED]).to_numpy()[calls.patient_of]
+    refused = calls.patients["status"].isin(WITHOUT_CALL).to_numpy()[calls.patient_of]
     frame = pd.DataFrame(found, cohort.study, target.predicted).assign(**{REFUSED: refused})
     # Probabilities stand without a call, and can be ranked. A value or a risk is itself the call.
     frame = frame[calls.counted & (~refused | target.has_classes)]

@@ -81,6 +81,15 @@ def run_fold(
     )
 
 
+def predict_alone(
+    recipe: Recipe, cohort: Cohort, fold: Fold, name: str, worker: int | None
+) -> np.ndarray:
+    """The test rows' predictions by one independent entry, of whose fit nothing is kept."""
+    data = recipe.serve(cohort, fold, worker)
+    model = entries(recipe, data, Placement(worker))[name].build({})
+    return fit_once(model, data, recipe.fold_seed(fold)).predict(data, fold.test)
+
+
 def own_evidence(model: Estimator, data: CohortDataModule) -> Evidence | None:
     """From the model's own held-out predictions, which are on the scale of its later ones."""
     if (validation := model.validation(data)) is None:

@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 
 from mslight.cohort import Cohort
-from mslight.estimators.base import fit_once
 from mslight.evaluate.results import Results
 from mslight.evaluate.splits import Fold, patients_per_class, set_aside, with_validation
-from mslight.study.entries import entries
-from mslight.study.folds import ModelResult
-from mslight.study.recipe import Placement, Recipe
+from mslight.study.folds import ModelResult, predict_alone
+from mslight.study.recipe import Recipe
 
 SHARES = (0.2, 0.4, 0.6, 0.8)
 FEWEST = 4  # training patients of each class
@@ -36,11 +34,7 @@ def _part(training: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
 
 
 def predict_fold(recipe: Recipe, cohort: Cohort, fold: Fold, worker: int | None) -> ModelResult:
-    data = recipe.serve(cohort, fold, worker)
-    model = entries(recipe, data, Placement(worker))[recipe.save].build({})
-    return ModelResult(
-        fit_once(model, data, recipe.fold_seed(fold)).predict(data, fold.test), {}, []
-    )
+    return ModelResult(predict_alone(recipe, cohort, fold, recipe.save, worker), {}, [])
 
 
 def curve(

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from mslight.cohort import Cohort
-from mslight.estimators.base import fit_once
 from mslight.evaluate.scorers import quick_score
-from mslight.study.entries import entries
-from mslight.study.recipe import Placement, Recipe
+from mslight.study.folds import predict_alone
+from mslight.study.recipe import Recipe
 
 
 def permute_by_patient(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
@@ -36,9 +35,7 @@ def permuted_score(recipe: Recipe, cohort: Cohort, number: int, worker: int | No
     """The mean score over the folds of one permutation."""
     shuffled, name, scores = _shuffled(cohort, recipe.seed + number), recipe.permutation.model, []
     for fold in recipe.cv.split(shuffled.frame, recipe.val_size).folds:
-        data = recipe.serve(shuffled, fold, worker)
-        model = entries(recipe, data, Placement(worker))[name].build({})
-        found = fit_once(model, data, recipe.fold_seed(fold)).predict(data, fold.test)
+        found = predict_alone(recipe, shuffled, fold, name, worker)
         patients = cohort.sheet.text("patient")[fold.test]
         scores.append(quick_score(cohort.target, found, shuffled.outcomes[fold.test], patients))
     return float(np.nanmean(scores))

@@ -208,5 +208,6 @@ def _device(accelerator: str) -> str:
 
 
 def call_options(**given: Any) -> CallOptions:
-    """From a user's values, which are checked."""
-    return CallOptions(**checked_arguments(CallOptions, given, ""))
+    """From a user's values, which are checked. A command's other keys are passed over."""
+    own = {field.name: given[field.name] for field in fields(CallOptions)}
+    return CallOptions(**checked_arguments(CallOptions, own, ""))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,10 +52,7 @@ def read_spot(spot: Spot, rounded_delay: bool = False) -> Spectrum:
             fid, acqu = parts
             mz, intensity, mode = *flex.read_flex(fid, acqu, rounded_delay), "profile"
         else:
-            # A plate is parsed once for all its samples.
-            state = spot.path.stat()
-            version = (spot.path.resolve(), state.st_mtime_ns, state.st_size)
-            contents = _kept_contents(spot.path, version) if spot.sample else _contents(spot.path)
+            contents = spot.parsed(_contents)
             mz, intensity, mode = contents[spot.among([names for names, _ in contents])][1]()
     except OSError as error:
         raise InputError(f"{spot.path} cannot be read: {error.strerror or error}.") from None
@@ -98,11 +95,6 @@ def _flex_parts(spot: Spot) -> tuple[flex.File, ...]:
         return flex.in_zip(spot) if formats.format_of(path) == formats.ZIP else ()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-
-
-@lru_cache(1)
-def _kept_contents(path: Path, version: tuple) -> Contents:
-    return _contents(path)
 
 
 def _contents(path: Path) -> Contents:

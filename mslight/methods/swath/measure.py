@@ -96,7 +96,7 @@ class SwathSettings(ExportSettings, EncoderSettings, FeatureSettings):
         mz_range: Peaks outside it are dropped. By default, where the cohort has its signal.
         reduce: A bin's summed intensity over the scans in its row (`mean`), or the plain sum.
         scale: What the encoder sees: a log scale with its own normalisation, or raw intensities.
-        skip: Serve the peaks too, before the vectors, in one flat input.
+        skip: Serve the peaks too, as a batch's `peaks`.
         finetune: If set, serve the encoder's aligned images in place of its vectors.
         exception_peaks: Keep those of Thermo's profiles, which old converters left out.
         keep_images: In the cache, for other encoders; by default, if they come to under 2 GB.
